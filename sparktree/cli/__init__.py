@@ -1,0 +1,1 @@
+"""Arguments and configuration in, files out."""

@@ -1,0 +1,1 @@
+"""Blocks of rows, kernels, impurities and bounds: arrays in, arrays out."""

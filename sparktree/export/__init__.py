@@ -1,0 +1,1 @@
+"""A tree as text, rules, SQL, pictures, a report and PMML."""

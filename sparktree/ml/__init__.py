@@ -1,0 +1,1 @@
+"""Spark ML estimators, their parameters and their models."""

@@ -1,0 +1,1 @@
+"""Spark DataFrames as blocks, passes over them, and scoring expressions."""

@@ -1,0 +1,1 @@
+"""The fitted tree, routing and the stored format."""
