@@ -148,7 +148,9 @@ class FittedTree:
     def prune(self, cp: float) -> Self:
         """The subtree that a fit at this `cp` would keep."""
         if self.algorithm != "cart":
-            raise ParameterError("Only a CART tree is pruned by cp. For C4.5, lower confidenceFactor and refit.")
+            raise ParameterError(
+                "Only a CART tree is pruned by cp. For C4.5, lower confidenceFactor and refit."
+            )
         if isinstance(cp, str) or not cp >= (self.cp or 0) - TIE:
             raise ParameterError(
                 f"cp must be a number no less than {self.cp or 0:g}, at which this tree is already pruned, "

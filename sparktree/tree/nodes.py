@@ -92,12 +92,24 @@ def read_rule(record: tuple, levels: np.ndarray, n_branches: int = 2) -> Rule:
 
 def read_nodes(forest: Forest, answers: np.ndarray, n_classes: int) -> list[Node]:
     parents, records = forest.parents(np.arange(len(forest))).tolist(), forest.rules.tolist()
-    fields = ["first_child", "n_children", "first_rule", "n_rules", "fallback", "depth", "share", "rows", "gain"]
+    fields = [
+        "first_child",
+        "n_children",
+        "first_rule",
+        "n_rules",
+        "fallback",
+        "depth",
+        "share",
+        "rows",
+        "gain",
+    ]
     table = zip(forest.nodes[fields].tolist(), forest.totals.tolist(), answers.tolist(), strict=True)
     nodes = []
     for i, (record, totals, answer) in enumerate(table):
         first_child, n_children, first_rule, n_rules, fallback, depth, share, rows, gain = record
-        rules = [read_rule(each, forest.levels, n_children) for each in records[first_rule : first_rule + n_rules]]
+        rules = [
+            read_rule(each, forest.levels, n_children) for each in records[first_rule : first_rule + n_rules]
+        ]
         nodes.append(
             Node(
                 id=i,
