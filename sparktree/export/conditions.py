@@ -1,0 +1,183 @@
+"""What a branch, or a path of branches, asks of a row, in words."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf, isfinite, nextafter, ulp
+
+from sparktree.export.wording import exact, listing, word
+from sparktree.tree.fitted import FittedTree
+from sparktree.tree.nodes import BLEND, STOP, Cut, Grouping, Node, Rule
+
+ROUNDED = "~"  # marks a cut that is shown with fewer digits than it has
+_SHORT = 9  # significant digits that are easy to read
+_FEW_LEVELS = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """On one feature: `above < value <= up_to`, or the value is one of `codes`."""
+
+    feature: int
+    above: float | None = None
+    up_to: float = inf
+    codes: tuple[int, ...] | None = None
+    or_missing: bool = False
+
+    @classmethod
+    def of(cls, rule: Rule, branch: int) -> "Condition":
+        if isinstance(rule, Grouping):
+            return cls(rule.feature, codes=rule.branches[branch])
+        if branch == rule.flipped:
+            return cls(rule.feature, up_to=rule.threshold)
+        return cls(rule.feature, above=rule.threshold)
+
+    def within(self, outer: "Condition") -> "Condition":
+        """Both this and a condition from higher up."""
+        floors = [bound for bound in (self.above, outer.above) if bound is not None]
+        codes = self.codes and tuple(sorted(set(self.codes).intersection(outer.codes or ())))
+        above, up_to = max(floors, default=None), min(self.up_to, outer.up_to)
+        return Condition(self.feature, above, up_to, codes, self.or_missing and outer.or_missing)
+
+
+Path = Mapping[int, Condition]  # by feature, in the order first met
+
+
+def extended(path: Path, step: Condition) -> Path:
+    return {**path, step.feature: step.within(path[step.feature]) if step.feature in path else step}
+
+
+def _is_short(number: float) -> bool:
+    return float(f"{number:.{_SHORT}g}") == number or (number.is_integer() and abs(number) < 1e16)
+
+
+class Phrases:
+    """Exact, unless `brief`: then long cuts are rounded, long lists are cut short, and both say so."""
+
+    def __init__(self, tree: FittedTree, brief: bool = False) -> None:
+        self.tree, self.brief = tree, brief
+        self.names = [word(feature.name) for feature in tree.features]
+        self.has_rounded = False
+        self._roundings: dict[tuple[int, int], Counter] = {}
+        # With surrogates about, a missing value has no one branch of its own.
+        self._names_missing = len(tree.forest.rules) == (tree.forest.nodes["n_children"] > 0).sum()
+
+    def step(self, node: Node) -> Condition:
+        """What sends a row from the parent to this node."""
+        parent = self.tree.nodes[node.parent or 0]
+        assert parent.split
+        branch = node.id - parent.children.start
+        takes_missing = self._names_missing and parent.fallback == branch
+        return replace(Condition.of(parent.split, branch), or_missing=takes_missing)
+
+    def paths(self) -> Iterator[tuple[Node, Path]]:
+        """Every node from left to right, parents first, with the merged conditions that lead to it."""
+        waiting: list[tuple[Node, Path]] = [(self.tree.nodes[0], {})]
+        while waiting:
+            node, path = waiting.pop()
+            yield node, path
+            children = (self.tree.nodes[i] for i in reversed(node.children))
+            waiting += [(child, extended(path, self.step(child))) for child in children]
+
+    def of_path(self, path: Path) -> str:
+        parts = []
+        for condition in path.values():
+            text = self.of(condition)
+            parts.append(f"({text})" if len(path) > 1 and text.endswith(" or missing") else text)
+        return " and ".join(parts) or "all rows"
+
+    def of_branch(self, node: Node) -> str:
+        return "all rows" if node.parent is None else self.of(self.step(node))
+
+    def of(self, condition: Condition) -> str:
+        name, test = self.names[condition.feature], self.test(condition)
+        if condition.above is not None and condition.above < condition.up_to < inf:
+            low, is_strict = self.bound(condition.feature, condition.above)
+            return f"{low} {'<=' if is_strict else '<'} {name} {test}"
+        return f"{name} {test}"
+
+    def test(self, condition: Condition) -> str:
+        """What follows the feature's name. Of two bounds, the upper."""
+        levels = self.tree.features[condition.feature].levels
+        if condition.above == inf or condition.codes == ():
+            return "is missing"
+        if condition.codes and levels:
+            if len(condition.codes) == len(levels) and not condition.or_missing:
+                return "is present"
+            listed = self.levels(condition.feature, condition.codes)
+            text = f"= {listed}" if len(condition.codes) == 1 else f"in {{{listed}}}"
+        elif condition.up_to < inf:
+            high, is_strict = self.bound(condition.feature, condition.up_to)
+            text = f"{'<' if is_strict else '<='} {high}"
+        elif condition.above is not None:
+            low, is_strict = self.bound(condition.feature, condition.above)
+            text = f"{'>=' if is_strict else '>'} {low}"
+        else:
+            return "is present"
+        return f"{text} or missing" if condition.or_missing else text
+
+    def levels(self, feature: int, codes: tuple[int, ...]) -> str:
+        levels = self.tree.features[feature].levels or ()
+        shown = codes[: _FEW_LEVELS - 2] if self.brief and len(codes) > _FEW_LEVELS else codes
+        return listing([word(levels[code]) for code in shown], len(codes))
+
+    def bound(self, feature: int, threshold: float) -> tuple[str, bool]:
+        """A cut as text, and whether the value so written goes with the high values."""
+        value = self.tree.features[feature].value_at(threshold)
+        if not isinstance(value, float):
+            return str(value), False
+        if not isfinite(value) or _is_short(value):
+            return exact(value), False
+        if value != -ulp(0) and _is_short(successor := nextafter(value, inf)):
+            return exact(successor), True  # x <= 15.649999999999999 is the same test as x < 15.65
+        for digits in range(5, 16) if self.brief else ():
+            rounded = float(f"{value:.{digits}g}")
+            if self._rounded_marks(feature, digits)[rounded] > 1 or abs(rounded - value) >= 0.5:
+                continue
+            if self.tree.algorithm == "cart" and nextafter(rounded, inf) == value:
+                return exact(rounded), False  # a midpoint's rounding error: 0.15000000000000002
+            self.has_rounded = True
+            return ROUNDED + exact(rounded), False
+        return exact(value), False
+
+    def of_missing(self, node: Node) -> str:
+        """Where a row goes that the node's split cannot place."""
+        endings = {STOP: "stops here", BLEND: "blends all branches"}
+        last = endings.get(node.fallback) or f"goes to node {node.children[node.fallback]}"
+        stand_ins = [f"by {self.of(Condition.of(rule, 0))}" for rule in node.surrogates]
+        if not stand_ins:
+            return last
+        return f"goes to node {node.children[0]} or {node.children[1]} " + ", else ".join([*stand_ins, last])
+
+    def _rounded_marks(self, feature: int, digits: int) -> Counter:
+        if (feature, digits) not in self._roundings:
+            marks = self._marks[feature]
+            self._roundings[feature, digits] = Counter(float(f"{mark:.{digits}g}") for mark in marks)
+        return self._roundings[feature, digits]
+
+    @cached_property
+    def _marks(self) -> list[set[float]]:
+        """For each feature, the cuts and the ends of its range, which rounding must keep apart."""
+        marks = [{end for end in (each.low, each.high) if end is not None} for each in self.tree.features]
+        for node in self.tree.nodes:
+            if isinstance(node.split, Cut):
+                marks[node.split.feature].add(node.split.threshold)
+        return marks
+
+
+def n_empty_branches(tree: FittedTree, node: Node) -> int:
+    """C4.5 has a branch for every level, but those that no training row took are not stored."""
+    if tree.algorithm != "c45" or not isinstance(node.split, Grouping):
+        return 0
+    return len(tree.features[node.split.feature].levels or ()) - len(node.children)
+
+
+def empty_branches(tree: FittedTree, node: Node) -> tuple[int, ...]:
+    """Their levels."""
+    if not n_empty_branches(tree, node):
+        return ()
+    assert isinstance(node.split, Grouping)
+    taken = {code for codes in node.split.branches for code in codes}
+    n_levels = len(tree.features[node.split.feature].levels or ())
+    return tuple(code for code in range(n_levels) if code not in taken)
