@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, isfinite, nextafter, ulp
 
-from sparktree.export.wording import exact, listing, word
+from sparktree.export.wording import exact, is_short, listing, word
 from sparktree.tree.fitted import FittedTree
 from sparktree.tree.nodes import BLEND, STOP, Cut, Grouping, Node, Rule
 
 ROUNDED = "~"  # marks a cut that is shown with fewer digits than it has
-_SHORT = 9  # significant digits that are easy to read
 _FEW_LEVELS = 12
 
 
@@ -33,6 +32,11 @@ class Condition:
             return cls(rule.feature, up_to=rule.threshold)
         return cls(rule.feature, above=rule.threshold)
 
+    @property
+    def is_missing(self) -> bool:
+        """No value passes: the second branch of a split between present and missing."""
+        return self.above == inf or self.codes == ()
+
     def within(self, outer: "Condition") -> "Condition":
         """Both this and a condition from higher up."""
         floors = [bound for bound in (self.above, outer.above) if bound is not None]
@@ -48,10 +52,6 @@ def extended(path: Path, step: Condition) -> Path:
     return {**path, step.feature: step.within(path[step.feature]) if step.feature in path else step}
 
 
-def _is_short(number: float) -> bool:
-    return float(f"{number:.{_SHORT}g}") == number or (number.is_integer() and abs(number) < 1e16)
-
-
 class Phrases:
     """Exact, unless `brief`: then long cuts are rounded, long lists are cut short, and both say so."""
 
@@ -60,15 +60,15 @@ class Phrases:
         self.names = [word(feature.name) for feature in tree.features]
         self.has_rounded = False
         self._roundings: dict[tuple[int, int], Counter] = {}
-        # With surrogates about, a missing value has no one branch of its own.
-        self._names_missing = len(tree.forest.rules) == (tree.forest.nodes["n_children"] > 0).sum()
+        self.has_surrogates = bool((tree.forest.nodes["n_rules"] > 1).any())
 
     def step(self, node: Node) -> Condition:
         """What sends a row from the parent to this node."""
         parent = self.tree.nodes[node.parent or 0]
         assert parent.split
         branch = node.id - parent.children.start
-        takes_missing = self._names_missing and parent.fallback == branch
+        # With surrogates about, a missing value has no one branch of its own.
+        takes_missing = not self.has_surrogates and parent.fallback == branch
         return replace(Condition.of(parent.split, branch), or_missing=takes_missing)
 
     def paths(self) -> Iterator[tuple[Node, Path]]:
@@ -100,7 +100,7 @@ class Phrases:
     def test(self, condition: Condition) -> str:
         """What follows the feature's name. Of two bounds, the upper."""
         levels = self.tree.features[condition.feature].levels
-        if condition.above == inf or condition.codes == ():
+        if condition.is_missing:
             return "is missing"
         if condition.codes and levels:
             if len(condition.codes) == len(levels) and not condition.or_missing:
@@ -127,9 +127,9 @@ class Phrases:
         value = self.tree.features[feature].value_at(threshold)
         if not isinstance(value, float):
             return str(value), False
-        if not isfinite(value) or _is_short(value):
+        if not isfinite(value) or is_short(value):
             return exact(value), False
-        if value != -ulp(0) and _is_short(successor := nextafter(value, inf)):
+        if value != -ulp(0) and is_short(successor := nextafter(value, inf)):
             return exact(successor), True  # x <= 15.649999999999999 is the same test as x < 15.65
         for digits in range(5, 16) if self.brief else ():
             rounded = float(f"{value:.{digits}g}")
@@ -145,10 +145,11 @@ class Phrases:
         """Where a row goes that the node's split cannot place."""
         endings = {STOP: "stops here", BLEND: "blends all branches"}
         last = endings.get(node.fallback) or f"goes to node {node.children[node.fallback]}"
-        stand_ins = [f"by {self.of(Condition.of(rule, 0))}" for rule in node.surrogates]
-        if not stand_ins:
-            return last
-        return f"goes to node {node.children[0]} or {node.children[1]} " + ", else ".join([*stand_ins, last])
+        stand_ins = []
+        for rule in node.surrogates:
+            ways = (f"{self.test(Condition.of(rule, i))} to node {to}" for i, to in enumerate(node.children))
+            stand_ins.append(f"goes by {self.names[rule.feature]} ({'; '.join(ways)})")
+        return ", else ".join([*stand_ins, last])
 
     def _rounded_marks(self, feature: int, digits: int) -> Counter:
         if (feature, digits) not in self._roundings:

@@ -1,6 +1,6 @@
 """Trees and tables for a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,10 @@ from wcwidth import wcswidth
 
 from sparktree.export.conditions import ROUNDED, Phrases, n_empty_branches
 from sparktree.export.outcomes import Outcomes, remarks, size, title
-from sparktree.export.wording import amount, counted, figure, listing, percent, visible
+from sparktree.export.wording import amount, counted, exact, figure, is_short, listing, percent, visible
 from sparktree.tree.fitted import FittedTree
 
-_WIDEST = 72  # a longer cell pushes its own line out, not the whole column
+_WIDEST = 100  # a longer cell pushes its own line out, not the whole column
 _DEEPEST = 40  # deeper nodes give their depth as a number, or the text would grow as depth squared
 _CLASS_COLUMNS = 6  # with more classes, a node lists its commonest
 
@@ -25,16 +25,24 @@ def text_width(text: str) -> int:
 def format_table(frame: pd.DataFrame) -> str:
     """Without the index. Numbers go to the right, and wide characters line up."""
     columns = [frame.iloc[:, i] for i in range(frame.shape[1])]
-    cells = [[visible(str(column.name)), *map(_cell, column)] for column in columns]
-    return _aligned(cells, [column.dtype.kind in "iuf" for column in columns])
+    return _aligned(
+        [_cells(column) for column in columns], [column.dtype.kind in "iuf" for column in columns]
+    )
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, tuple | list):
-        return "(" + ", ".join(map(_cell, value)) + ")"
-    if value is None or value is pd.NA or value != value:
+def _cells(column: pd.Series) -> list[str]:
+    """Measures are rounded. Thresholds are not, nor is a column of numbers that are all short."""
+    floats = (float(value) for value in column.dropna() if isinstance(value, float | np.floating))
+    write = exact if column.name == "threshold" or all(map(is_short, floats)) else figure
+    return [visible(str(column.name)), *(_cell(value, write) for value in column)]
+
+
+def _cell(value: Any, write: Callable[[float], str]) -> str:
+    if isinstance(value, tuple | list | np.ndarray):
+        return "(" + ", ".join(_cell(each, amount) for each in value) + ")"
+    if pd.isna(value):
         return ""
-    return figure(float(value)) if isinstance(value, float | np.floating) else visible(str(value))
+    return write(float(value)) if isinstance(value, float | np.floating) else visible(str(value))
 
 
 def _aligned(columns: Sequence[Sequence[str]], to_right: Sequence[bool]) -> str:

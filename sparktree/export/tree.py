@@ -1,12 +1,18 @@
 """The public tree: a fitted tree with every way to write it out."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from os import PathLike, fspath
 from typing import Any, Self
 
-from sparktree.export import nested, outcomes, text
+import pandas as pd
+
+from sparktree.export import dot, nested, outcomes, reasons, report, svg, tables, text
+from sparktree.tree.encoder import Frame
 from sparktree.tree.fitted import FittedTree
 from sparktree.tree.stored import read_tree, write_tree
+
+_NOTEBOOK_LEAVES = 10  # about as many as stay legible in a cell
 
 
 class Tree(FittedTree):
@@ -34,6 +40,31 @@ class Tree(FittedTree):
         """The root, with the other nodes nested under `children`."""
         return nested.nested(self)
 
+    def rules(self) -> pd.DataFrame:
+        """One row for each leaf: its merged conditions, prediction, rates, share of rows and lift."""
+        return tables.rules_table(self)
+
+    def node_table(self) -> pd.DataFrame:
+        """One row for each node, by id."""
+        return tables.node_table(self)
+
+    def reasons(self, frame: Frame) -> pd.Series:
+        """The path that each row takes, in words."""
+        index = frame.index if isinstance(frame, pd.DataFrame) else None
+        return pd.Series(reasons.row_reasons(self, self.encode(frame)), index, name="reason")
+
+    def to_dot(self, max_leaves: int | None = None) -> str:
+        """For Graphviz. With `max_leaves`, the branches with the fewest rows are folded."""
+        return dot.tree_dot(self, max_leaves)
+
+    def to_svg(self, max_leaves: int | None = None) -> str:
+        """A picture. With `max_leaves`, the branches with the fewest rows are folded."""
+        return svg.tree_svg(self, max_leaves)
+
+    def to_html(self, metrics: Mapping[str, Any] | None = None) -> str:
+        """A report in one offline page. `metrics` is what `sparktree evaluate` measured."""
+        return report.tree_html(self, metrics)
+
     def to_sql(self, dialect: str, table: str = "data", **options: Any) -> str:
         """A SELECT that adds the prediction to the columns of `table`."""
         from sparktree.export.sql import tree_sql
@@ -44,6 +75,9 @@ class Tree(FittedTree):
         from sparktree.export.pmml import tree_pmml
 
         return tree_pmml(self)
+
+    def _repr_svg_(self) -> str:
+        return self.to_svg(_NOTEBOOK_LEAVES)
 
     def __str__(self) -> str:
         return text.tree_text(self)

@@ -42,6 +42,11 @@ def exact(number: float) -> str:
     return str(number + 0).removesuffix(".0")
 
 
+def is_short(number: float) -> bool:
+    """Whether all its digits are easy to read."""
+    return float(f"{number:.9g}") == number or (number.is_integer() and abs(number) < 1e16)
+
+
 def figure(number: float, digits: int = 4) -> str:
     """A measured value, to a few significant digits but with all of its whole part."""
     return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:.{digits}g}"
