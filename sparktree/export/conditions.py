@@ -135,8 +135,9 @@ class Phrases:
             rounded = float(f"{value:.{digits}g}")
             if self._rounded_marks(feature, digits)[rounded] > 1 or abs(rounded - value) >= 0.5:
                 continue
-            if self.tree.algorithm == "cart" and nextafter(rounded, inf) == value:
-                return exact(rounded), False  # a midpoint's rounding error: 0.15000000000000002
+            # A midpoint's own rounding error, as in 0.15000000000000002, needs no mark.
+            if rounded == value or (self.tree.algorithm == "cart" and nextafter(rounded, inf) == value):
+                return exact(rounded), False
             self.has_rounded = True
             return ROUNDED + exact(rounded), False
         return exact(value), False

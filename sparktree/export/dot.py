@@ -24,7 +24,7 @@ def tree_dot(tree: FittedTree, max_leaves: int | None = None) -> str:
     lines = [
         "digraph tree {",
         f"  graph [label={heading}, labelloc=t, ordering=out, nodesep=0.3, ranksep=0.45, {font}];",
-        f'  node [shape=box, style="rounded,filled", color="{LINE}", margin="0.16,0.08", fontsize=11, {font}];',
+        f'  node [shape=box, style="rounded,filled", color="{LINE}", margin=0.12, fontsize=11, {font}];',
         f"  edge [arrowhead=none, fontsize=10, {font}];",
     ]
     for place, card in enumerate(cards):

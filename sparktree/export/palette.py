@@ -28,7 +28,9 @@ class ClassPalette:
 
     def __init__(self, outcomes: Outcomes, answers: np.ndarray) -> None:
         self.outcomes, names = outcomes, outcomes.class_names
-        self.named = np.sort(np.argsort(-outcomes.raw_counts[0], kind="stable")[: len(_HUES)])
+        commonest = np.argsort(-outcomes.raw_counts[0], kind="stable")[: len(_HUES)]
+        # Of two classes, the rarer is mostly the event of interest, so it gets the warm colour.
+        self.named = commonest if len(names) == 2 else np.sort(commonest)
         self.legend = [(names[k], hue) for k, hue in zip(self.named, _HUES, strict=False)]
         if len(names) > len(_HUES):
             self.legend.append((f"other classes ({len(names) - len(_HUES):,})", GREY))

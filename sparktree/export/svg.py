@@ -88,7 +88,8 @@ def _branches(cards: list[Card], xs: list[float], tops: list[float], curves: lis
                 f"C{source:.1f} {middle:.1f} {xs[i]:.1f} {middle:.1f} {xs[i]:.1f} {stop:.1f}V{tops[i]:.1f}"
             )
             dashes = "" if thickness else ' stroke-dasharray="4 3"'
-            yield f'<path d="{path}" stroke="{cards[i].colour}" stroke-width="{max(thickness, 1.5):.1f}"{dashes}/>'
+            stroke = f'stroke="{cards[i].colour}" stroke-width="{max(thickness, 1.5):.1f}"'
+            yield f'<path d="{path}" {stroke}{dashes}/>'
 
 
 def _pill(lines: list[str], width: float, top: float) -> Iterator[str]:
@@ -161,7 +162,7 @@ def tree_svg(tree: FittedTree, max_leaves: int | None = None) -> str:
         _box(-_MARGIN, -_MARGIN, width, height, 0, WHITE),
         *heading,
         f'<g transform="translate({(room - span) / 2:.1f} {head_height})">',
-        '<g fill="none" stroke-opacity="0.5">',
+        '<g fill="none" opacity="0.55">',
         *_branches(cards, xs, tops, curves),
         "</g>",
     ]

@@ -99,3 +99,29 @@ def chain(depth):
     for i in reversed(range(depth)):
         node = split(cut(0, i + 0.5), leaf(i % 2, 1 - i % 2), node)
     return build([number("x")], node)
+
+
+# Users' text, and how it reads in every format meant for people.
+AWKWARD = {
+    "it's": "it's",
+    'say "hi"': r'"say \"hi\""',
+    "back\\N\\": r'"back\\N\\"',
+    "a, b": '"a, b"',
+    "</script><b>": '"</script><b>"',
+    "<!-- &amp; ]]>": '"<!-- &amp; ]]>"',
+    "two\r\nlines": r'"two\r\nlines"',
+    "two\\r\\nlines": r'"two\\r\\nlines"',
+    "\x1b[2J\x00\u202e": r'"\x1b[2J\x00\u202e"',
+    "${x} $data": '"${x} $data"',
+    "": '""',
+    " pad": '" pad"',
+    "NULL": '"NULL"',
+    "missing": '"missing"',
+    "就寝時間": "就寝時間",
+}
+
+
+def awkward(text):
+    """The text is a column's name, a category, the label's name and a class."""
+    root = split(group(0, [0], [1]), leaf(3, 1), leaf(1, 9))
+    return build([category(text, [text, "\uff5a"])], root, classes=[text, "\uff5a"], label=text)

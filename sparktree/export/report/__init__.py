@@ -13,7 +13,16 @@ from sparktree.export.report import nodes, sections
 from sparktree.export.report.metrics import metrics_blocks
 from sparktree.tree.fitted import FittedTree
 
-_SCRIPTS = ("dom.js", "charts.js", "sheets.js", "canvas.js", "panel.js", "page.js")
+_SCRIPTS = (
+    "dom.js",
+    "charts.js",
+    "sheets.js",
+    "layout.js",
+    "canvas.js",
+    "viewport.js",
+    "panel.js",
+    "page.js",
+)
 
 
 def _asset(name: str) -> str:

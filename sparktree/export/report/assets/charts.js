@@ -1,6 +1,7 @@
 // Line charts for the tabs, and histograms for the side panel.
 const scale = (from, to, start, stop) => (value) => start + ((value - from) / (to - from || 1)) * (stop - start);
-const caption = (x, y, text, anchor = "middle", more = {}) => svg("text", { x, y, "text-anchor": anchor, ...more }, text);
+const caption = (x, y, text, anchor = "middle", more = {}) =>
+  svg("text", { x, y, "text-anchor": anchor, ...more }, text);
 const rule = (x1, y1, x2, y2, stroke, more = {}) => svg("line", { x1, y1, x2, y2, stroke, ...more });
 const plot = (width, height, label, ...parts) =>
   svg("svg", { class: "plot", width, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label }, parts);
@@ -14,7 +15,9 @@ function linearTicks(high) {
 
 function logTicks(high) {
   const factors = high > 2000 ? [1] : [1, 2, 5];
-  return [0, 1, 2, 3, 4, 5, 6, 7].flatMap((power) => factors.map((f) => f * 10 ** power)).filter((tick) => tick <= high);
+  return [0, 1, 2, 3, 4, 5, 6, 7]
+    .flatMap((power) => factors.map((f) => f * 10 ** power))
+    .filter((tick) => tick <= high);
 }
 
 function drawChart(block) {
@@ -70,7 +73,8 @@ function drawHistogram({ bins, edges, cut, missing }) {
   });
   parts.push(rule(left, bottom, right, bottom, report.look.LINE), caption(left - 5, top + 8, tallest.total, "end"));
   parts.push(caption(left, bottom + 15, edges[0], "start"), caption(right, bottom + 15, edges.at(-1), "end"));
-  if (edges[0].length < 12 && bins.length > 1) parts.push(caption(X(bins.length >> 1), bottom + 15, edges[bins.length >> 1]));
+  if (edges[0].length < 12 && bins.length > 1)
+    parts.push(caption(X(bins.length >> 1), bottom + 15, edges[bins.length >> 1]));
   if (isRegression) parts.push(drawMeans(bins, X, left));
   if (cut) {
     const x = X(cut[0]);
@@ -89,7 +93,8 @@ function drawMeans(bins, X, left) {
   const byMean = bins.filter((bin) => "mean" in bin).sort((a, b) => a.mean - b.mean);
   const ends = [byMean[0], byMean.at(-1)];
   const Y = scale(ends[0].mean, ends[1].mean, 88, 26);
-  const dot = (bin, i) => svg("circle", { cx: X(i + 0.5), cy: Y(bin.mean), r: 3, fill: bin.colour }, svg("title", {}, bin.tip));
+  const dot = (bin, i) =>
+    svg("circle", { cx: X(i + 0.5), cy: Y(bin.mean), r: 3, fill: bin.colour }, svg("title", {}, bin.tip));
   return [
     ends.map((bin) => rule(left, Y(bin.mean), X(bins.length), Y(bin.mean), "#e8ebef")),
     ends.map((bin) => caption(left - 5, Y(bin.mean) + 4, bin.meanText, "end")),
@@ -102,9 +107,13 @@ function drawLevels({ bins, names, targets, missing }) {
   if (missing) rows.push(["(missing)", missing, null]);
   const most = greatest(rows.map(([, bin]) => sum(bin.parts))) || 1;
   const row = ([name, bin, target]) => {
-    const parts = bin.parts.map((part, k) => html("i", { style: `flex:${(1000 * part) / most};background:${partColour(bin, k)}` }));
+    const parts = bin.parts.map((part, k) =>
+      html("i", { style: `flex:${(1000 * part) / most};background:${partColour(bin, k)}` }),
+    );
     const goal = target !== null && link(`node ${target}`, () => showNode(target));
-    const cells = [bin.meanText ? `mean ${bin.meanText}` : bin.total, goal].map((cell) => html("td", { class: "number" }, cell));
+    const cells = [bin.meanText ? `mean ${bin.meanText}` : bin.total, goal].map((cell) =>
+      html("td", { class: "number" }, cell),
+    );
     return html("tr", { title: bin.tip }, html("td", {}, name), barCell(sum(bin.parts) / most, parts), cells);
   };
   return html("table", { class: "levels" }, rows.map(row));

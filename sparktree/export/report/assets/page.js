@@ -4,7 +4,13 @@ const pages = new Map([["Tree", byId("tree")]]);
 function openTab(name) {
   if (!pages.has(name)) {
     const drawBlock = (block) =>
-      html("div", { class: "block" }, html("h2", {}, block.title), note(block.note), (block.kind === "chart" ? drawChart : drawSheet)(block));
+      html(
+        "div",
+        { class: "block" },
+        html("h2", {}, block.title),
+        note(block.note),
+        (block.kind === "chart" ? drawChart : drawSheet)(block),
+      );
     pages.set(name, html("section", { id: name.toLowerCase(), role: "tabpanel" }, report.tabs[name].map(drawBlock)));
     document.querySelector("main").append(pages.get(name));
   }
@@ -19,7 +25,8 @@ function reshape(change) {
 }
 
 const actions = {
-  expand: () => reshape(() => (byId("status").textContent = expandLevel() ? "" : "To go deeper, open single nodes or search.")),
+  expand: () =>
+    reshape(() => (byId("status").textContent = expandLevel() ? "" : "To go deeper, open single nodes or search.")),
   collapse: () => reshape(() => view.deepest.forEach((card) => (card.isOpen = false))),
   "zoom-in": () => zoomBy(1.3),
   "zoom-out": () => zoomBy(1 / 1.3),
@@ -46,7 +53,11 @@ const canvasEvents = {
   },
 };
 filled(byId("canvas"), canvasEvents, []);
-filled(byId("search"), { oninput: (event) => search(event.target.value), onkeydown: (event) => event.key === "Enter" && nextMatch() }, []);
+filled(
+  byId("search"),
+  { oninput: (event) => search(event.target.value), onkeydown: (event) => event.key === "Enter" && nextMatch() },
+  [],
+);
 filled(byId("legend"), {}, legendItems(report.legend));
 for (const name of ["Tree", ...Object.keys(report.tabs)]) {
   byId("tabs").append(html("button", { role: "tab", onclick: () => openTab(name) }, name));

@@ -1,6 +1,12 @@
 // The side panel: the selected node, and what a search found.
 const LISTED_MATCHES = 50;
-const nodes = report.nodes.map(([condition, prediction, tally, feature, ifMissing]) => ({ condition, prediction, tally, feature, ifMissing }));
+const nodes = report.nodes.map(([condition, prediction, tally, feature, ifMissing]) => ({
+  condition,
+  prediction,
+  tally,
+  feature,
+  ifMissing,
+}));
 
 function select(card) {
   view.selected = card;
@@ -20,14 +26,36 @@ function showNode(id) {
 
 function describe(card) {
   const { prediction, tally, feature, ifMissing } = nodes[card.node];
-  const row = (tag, cells) => html("tr", {}, cells.map((cell, i) => html(tag, { class: i ? "number" : null }, cell)));
-  const steps = lineage(card).slice(1).map(({ node }) => html("li", {}, link(nodes[node].condition, () => showNode(node))));
+  const row = (tag, cells) =>
+    html(
+      "tr",
+      {},
+      cells.map((cell, i) => html(tag, { class: i ? "number" : null }, cell)),
+    );
+  const steps = lineage(card)
+    .slice(1)
+    .map(({ node }) =>
+      html(
+        "li",
+        {},
+        link(nodes[node].condition, () => showNode(node)),
+      ),
+    );
   const parts = [
     html("h2", {}, feature ? `Node ${card.node}: ${feature}` : `Leaf ${card.node}: ${prediction}`),
     note(card.notes.at(-1) + (feature ? ` \u00b7 predicts ${prediction}` : "")),
-    html("table", {}, row("th", report.tallyColumns), tally.map((cells) => row("td", cells))),
+    html(
+      "table",
+      {},
+      row("th", report.tallyColumns),
+      tally.map((cells) => row("td", cells)),
+    ),
     steps.length && [html("h3", {}, "Path from the root"), html("ol", {}, steps)],
-    feature && [describeSplit(report.details[card.node], feature), html("h3", {}, "If the value is missing or unseen"), note(`The row ${ifMissing}.`)],
+    feature && [
+      describeSplit(report.details[card.node], feature),
+      html("h3", {}, "If the value is missing or unseen"),
+      note(`The row ${ifMissing}.`),
+    ],
   ];
   byId("panel").replaceChildren(html("div", {}, parts));
 }
@@ -40,7 +68,13 @@ function describeSplit(detail, feature) {
     return [html("h3", {}, "Why this split"), note(advice)];
   }
   const rival = ([text, gain, share], i) =>
-    html("tr", { class: i ? null : "marked" }, html("td", {}, text), barCell(share), html("td", { class: "number" }, gain));
+    html(
+      "tr",
+      { class: i ? null : "marked" },
+      html("td", {}, text),
+      barCell(share),
+      html("td", { class: "number" }, gain),
+    );
   return [
     html("h3", {}, `Training rows by ${feature}`),
     detail.edges ? drawHistogram(detail) : drawLevels(detail),
@@ -53,7 +87,8 @@ function describeSplit(detail, feature) {
 // A split matches by its feature, a leaf by its prediction, and either by its id or the condition that leads to it.
 function search(text) {
   const wanted = text.trim().toLowerCase();
-  const has = ({ condition, feature, prediction }) => `${condition}\n${feature ?? prediction}`.toLowerCase().includes(wanted);
+  const has = ({ condition, feature, prediction }) =>
+    `${condition}\n${feature ?? prediction}`.toLowerCase().includes(wanted);
   const named = /^(?:node |leaf |#)?(\d+)$/.exec(wanted)?.[1];
   const found = wanted ? cards.slice(0, nodes.length).filter((card) => has(nodes[card.node])) : [];
   view.matches = new Set(named && +named < nodes.length ? [cards[+named], ...found] : found);
@@ -61,7 +96,11 @@ function search(text) {
   const item = ({ node }) => {
     const { condition, feature, prediction } = nodes[node];
     const brief = condition.length > 80 ? `${condition.slice(0, 80)}\u2026` : condition;
-    return html("li", { value: node }, link(`${brief} \u2192 ${feature ?? prediction}`, () => showNode(node)));
+    return html(
+      "li",
+      { value: node },
+      link(`${brief} \u2192 ${feature ?? prediction}`, () => showNode(node)),
+    );
   };
   const heading = matches.length > LISTED_MATCHES ? `The first ${LISTED_MATCHES} matches` : "Matches";
   const list = [html("h3", {}, heading), html("ol", {}, matches.slice(0, LISTED_MATCHES).map(item))];

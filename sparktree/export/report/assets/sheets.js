@@ -26,7 +26,12 @@ function drawSheet(block) {
   const longestBar = block.bars && greatest(sorted.map((row) => row[block.bars][1]));
   const body = html("tbody");
   const footer = html("p", { class: "note" });
-  const filter = html("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", oninput: () => show(PAGE) });
+  const filter = html("input", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter",
+    oninput: () => show(PAGE),
+  });
 
   function show(limit) {
     const wanted = filter.value.trim().toLowerCase();
@@ -35,7 +40,10 @@ function drawSheet(block) {
     body.replaceChildren(...rows.slice(0, limit).map((row) => drawSheetRow(block, row, longestBar)));
     footer.replaceChildren(rows.length ? "" : "Nothing matches.");
     if (rows.length <= limit) return;
-    footer.append(`${limit} of ${counted(rows.length, "row", "rows")}. `, link("Show more", () => show(limit + PAGE)));
+    footer.append(
+      `${limit} of ${counted(rows.length, "row", "rows")}. `,
+      link("Show more", () => show(limit + PAGE)),
+    );
   }
 
   function sortBy(column) {
@@ -48,7 +56,11 @@ function drawSheet(block) {
   }
 
   const headings = block.columns.map((name, i) =>
-    html("th", { class: isNumber(sorted[0]?.[i]) ? "number" : null }, link(name, () => sorted.length && sortBy(i))),
+    html(
+      "th",
+      { class: isNumber(sorted[0]?.[i]) ? "number" : null },
+      link(name, () => sorted.length && sortBy(i)),
+    ),
   );
   show(Math.max(PAGE, (block.marked ?? 0) + 1));
   const table = html("table", {}, html("thead", {}, html("tr", {}, headings, block.bars && html("th"))), body);
