@@ -1,0 +1,5 @@
+import sys
+
+from sparktree.cli.main import main
+
+sys.exit(main())

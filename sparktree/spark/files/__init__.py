@@ -1,0 +1,1 @@
+"""Read the DATA of a command, and write its predictions."""
