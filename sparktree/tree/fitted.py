@@ -10,7 +10,7 @@ import pandas as pd
 
 from sparktree.errors import ParameterError
 from sparktree.tree.encoder import Encoder, Frame
-from sparktree.tree.forest import BLEND, STOP, Forest
+from sparktree.tree.forest import Forest
 from sparktree.tree.nodes import Detail, Node, read_nodes
 from sparktree.tree.routing import END, PASS, Values, Visits, walk
 from sparktree.tree.schema import Feature, Label, Level
@@ -178,6 +178,4 @@ class FittedTree:
 
     @cached_property
     def _unblended(self) -> Forest:
-        nodes = self.forest.nodes.copy()
-        nodes["fallback"][nodes["fallback"] == BLEND] = STOP
-        return replace(self.forest, nodes=nodes)
+        return self.forest.unblended()

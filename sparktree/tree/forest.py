@@ -20,7 +20,11 @@ NODE = np.dtype(
         ("fallback", "i4"),  # a branch, STOP or BLEND
         ("depth", "i4"),
         ("tree", "i4"),  # which of the trees that grow together
-        ("lacks_surrogates", "i4"),  # their search was put off until after pruning
+        ("held_out", "i4"),  # at a root, the fold that its tree does not see, or -1
+        ("lacks_surrogates", "i2"),  # their search was put off until after pruning
+        ("is_pruned", "i2"),  # C4.5 is done with the subtree
+        ("leaf_errors", "f8"),  # of the subtree as C4.5 grew it
+        ("estimate", "f8"),  # of its errors on new rows, once pruned
         ("share", "f8"),  # of a blended row, taken from the parent
         ("rows", "i8"),
         ("gain", "f8"),
@@ -81,9 +85,15 @@ class Forest:
     def copy(self) -> "Forest":
         return Forest(self.nodes.copy(), self.totals.copy(), self.rules.copy(), self.levels.copy())
 
+    def unblended(self) -> "Forest":
+        """The same trees, in which a row stops where it would be divided."""
+        nodes = self.nodes.copy()
+        nodes["fallback"][nodes["fallback"] == BLEND] = STOP
+        return Forest(nodes, self.totals, self.rules, self.levels)
+
     def add_leaves(self, count: int) -> np.ndarray:
         leaves = np.zeros(count, NODE)
-        leaves["fallback"], leaves["share"] = STOP, 1
+        leaves["fallback"], leaves["share"], leaves["held_out"] = STOP, 1, -1
         leaves["allowance"], leaves["low"], leaves["high"] = np.inf, -np.inf, np.inf
         self.nodes = _extended(self.nodes, leaves)
         self.totals = _extended(self.totals, np.zeros((count, self.totals.shape[1])))
@@ -106,6 +116,9 @@ class Forest:
         self.nodes["first_rule"][ids] = len(self.rules) + offsets(counts)
         self.nodes["n_rules"][ids] = counts
         self.rules = _extended(self.rules, rules)
+
+    def roots(self) -> np.ndarray:
+        return np.flatnonzero(self.nodes["depth"] == 0)
 
     def splits(self, ids: np.ndarray) -> np.ndarray:
         return self.rules.take(self.nodes["first_rule"][ids])

@@ -1,0 +1,178 @@
+"""A level of nodes whose rows are all in memory, sorted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+from sparktree.counts.blocks import Block
+from sparktree.counts.gains import PICK
+from sparktree.counts.question import Picks, Question
+from sparktree.counts.sorted_search import (
+    Search,
+    SortedVisits,
+    most_chunks,
+    renumber_classes,
+    search_features,
+)
+from sparktree.counts.sorting import group_by_slot, sort_visits, split_in_many, split_in_two
+from sparktree.counts.subsets import Scratch
+from sparktree.counts.tally import EndCounter, Tally
+from sparktree.counts.threads import in_threads
+from sparktree.counts.visits import Route, marked, slots_of
+from sparktree.tree.forest import LEVEL, Forest, offsets
+from sparktree.tree.routing import ARRIVE, END, PASS, Visits, walk
+
+_THREAD_WORK = 100_000  # fewer values than this are done before a thread has started
+_FEW_CLASSES = 2
+
+
+class SortedLevel:
+    def __init__(
+        self, block: Block, n_levels: ndarray, forest: Forest, nodes: ndarray, n_threads: int
+    ) -> None:
+        self.block, self.n_levels, self.forest, self.n_threads = block, n_levels, forest, n_threads
+        self.visits = Visits.join(list(Route(forest, marked(forest, (nodes, ARRIVE))).visits(block)))
+        n_visits = len(self.visits.row)
+        self.nodes, self.starts = nodes, np.array([0, n_visits])
+        self.order = np.empty((len(n_levels), n_visits), np.uint32)
+
+        def sort(features: ndarray) -> None:
+            keys = np.empty(n_visits, np.uint64)
+            for feature in features:
+                sort_visits(block.values, feature, self.visits.row, keys, self.order[feature])
+
+        self._by_features(sort)
+        if len(nodes) > 1:
+            self._regroup(nodes, self.visits, np.arange(n_visits, dtype=np.int32), None)
+
+    def search(self, question: Question) -> "SortedOffers":
+        target = question.target(self.forest, self.block, self.visits)
+        n_sums = np.full(len(self.nodes), question.n_sums)
+        if question.n_sums > _FEW_CLASSES:
+            renumber_classes(target.sums, self.starts, np.empty(question.n_sums, np.int64), n_sums)
+        visits = SortedVisits(self.order, self.starts, self.visits.row, self.block.values, target, n_sums)
+        offers = SortedOffers(self, question, visits, np.where(question.asked, question.floors, np.inf))
+        offers.scan(offers.gains, leaders=question.floors.copy() if question.n_best == 1 else np.zeros(0))
+        return offers
+
+    def tally(self, parents: ndarray) -> tuple[Tally, Tally]:
+        """The rows that these nodes send to each child, and those that stop."""
+        children = self.forest.children(parents)
+        marks = marked(self.forest, (parents, PASS | END), (children, END))
+        pieces = (
+            (self.block, visits) for visits, _ in walk(self.forest, self.block.values, self.visits, marks)
+        )
+        ends = EndCounter(self.forest, np.r_[children, parents]).count(pieces).at_nodes
+        return ends.take(slice(len(children))), ends.take(slice(len(children), None))
+
+    def descend(self, children: ndarray) -> None:
+        """Become the level of these children, which must follow the order of their parents."""
+        marks = marked(self.forest, (self.nodes, PASS), (children, ARRIVE))
+        parts, origins = zip(*walk(self.forest, self.block.values, self.visits, marks), strict=True)
+        visits, origin = Visits.join(list(parts)), np.concatenate(origins)
+        n_children = self.forest.nodes["n_children"][self.nodes]
+        is_binary = n_children.max() == 2 and (origin[1:] != origin[:-1]).all()
+        self._regroup(children, visits, origin, self.nodes if is_binary else None)
+
+    def _regroup(
+        self, nodes: ndarray, visits: Visits, origins: ndarray, binary_parents: ndarray | None
+    ) -> None:
+        node_slots, n_old = slots_of(self.forest, nodes), self.starts[-1]
+        slots = node_slots.take(visits.node)
+        starts, places, sources = (
+            np.zeros(len(nodes) + 1, np.int64),
+            np.empty_like(slots),
+            np.empty_like(slots),
+        )
+        group_by_slot(slots, starts, np.empty(len(nodes), np.int64), places, sources)
+        if binary_parents is not None:
+            moves = np.full(n_old, -1, np.int32)
+            moves[origins] = places
+            plans = self._binary_plans(binary_parents, node_slots, starts)
+            room = np.diff(starts).max() + 1
+            self._by_features(
+                lambda some: split_in_two(self.order, some, plans, moves, np.empty(room, np.uint32))
+            )
+        else:
+            firsts = np.r_[0, np.cumsum(np.bincount(origins, minlength=n_old))].astype(np.int32)
+            old = self.order
+            if len(slots) > old.shape[1]:
+                self.order = np.empty((len(old), len(slots)), np.uint32)
+
+            def move(features: ndarray) -> None:
+                for feature in features:
+                    entries, cursors, ranks = (
+                        old[feature, :n_old].copy(),
+                        starts.copy(),
+                        np.full(len(nodes), -1),
+                    )
+                    split_in_many(entries, self.order[feature], firsts, slots, places, cursors, ranks)
+
+            self._by_features(move)
+        self.nodes, self.starts = nodes, starts
+        self.visits = Visits(*(array.take(sources) for array in visits))
+
+    def _binary_plans(self, parents: ndarray, node_slots: ndarray, starts: ndarray) -> ndarray:
+        inner = np.flatnonzero(self.forest.nodes["n_children"][parents])
+        pairs = node_slots[self.forest.children(parents[inner])].reshape(-1, 2)
+        sizes = np.where(pairs >= 0, np.diff(starts)[pairs], 0)
+        first = offsets(sizes.sum(axis=1))
+        plans = [
+            self.starts[inner],
+            self.starts[inner + 1],
+            first,
+            first + sizes[:, 0],
+            first + sizes.sum(axis=1),
+        ]
+        return np.column_stack(plans)[sizes.any(axis=1)]
+
+    def _by_features(self, work: Callable[[ndarray], None]) -> None:
+        n_features = len(self.order)
+        n_threads = self.n_threads if self.starts[-1] * n_features > _THREAD_WORK else 1
+        shares = [np.arange(first, n_features, n_threads) for first in range(min(n_threads, n_features))]
+        in_threads(work, shares, n_threads)
+
+
+@dataclass
+class SortedOffers:
+    level: SortedLevel
+    question: Question
+    visits: SortedVisits
+    gains: ndarray
+
+    def __post_init__(self) -> None:
+        self.fewest = self.most = np.zeros(self.gains.shape if self.question.scoring.is_corrected else (0, 0))
+
+    def pick(self, features: ndarray, slots: ndarray, floors: ndarray) -> Picks:
+        scores, pick_ids = np.full(self.gains.shape, np.inf), np.empty(self.gains.shape, np.int32)
+        scores[features, slots], pick_ids[features, slots] = floors, np.arange(len(slots))
+        room = np.minimum(self.level.n_levels[features], np.diff(self.level.starts)[slots])
+        picks = Picks(np.zeros(len(slots), PICK), np.empty(room.sum(), LEVEL))
+        picks.records["first_level"] = offsets(room)
+        self.scan(scores, np.zeros(0), pick_ids, picks)
+        return picks
+
+    def scan(
+        self, scores: ndarray, leaders: ndarray, pick_ids: ndarray | None = None, picks: Picks | None = None
+    ) -> None:
+        question, n_levels = self.question, self.level.n_levels
+        search = Search(
+            scores,
+            self.fewest,
+            leaders,
+            question.ties,
+            question.key_ties,
+            n_levels,
+            question.monotone,
+            np.zeros((0, 0), np.int32) if pick_ids is None else pick_ids,
+            *(picks or (np.zeros(0, PICK), np.zeros(0, LEVEL))),
+        )
+        largest = np.diff(self.level.starts).max()
+        n_cells = max(most_chunks(largest), min(n_levels.max(), largest))
+        self.level._by_features(
+            lambda some: search_features(
+                question.scoring, self.visits, search, some, Scratch.of(n_cells, question.n_sums)
+            )
+        )

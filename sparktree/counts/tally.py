@@ -1,0 +1,146 @@
+"""Totals of the rows that end at each node."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy import ndarray
+
+from sparktree.compiled import kernel
+from sparktree.counts.blocks import Block
+from sparktree.counts.visits import slots_of
+from sparktree.tree.forest import Forest
+from sparktree.tree.routing import Visits, read_only, values_at
+
+_UNWEIGHTED = read_only(np.zeros(0))
+_CODES = 1 << 32
+
+
+@kernel
+def _add_classes(
+    slots: ndarray, visits: Visits, labels: ndarray, weights: ndarray, rows: ndarray, totals: ndarray
+) -> None:
+    n_classes = totals.shape[1] // 2
+    for i in range(len(slots)):
+        slot, row = np.uint32(slots[i]), np.uint32(visits.row[i])
+        rows[slot] += 1
+        totals[slot, np.uint32(labels[row])] += visits.fraction[i] * (weights[row] if len(weights) else 1.0)
+        totals[slot, np.uint32(n_classes + labels[row])] += visits.fraction[i]
+
+
+@kernel
+def _find_moments(
+    slots: ndarray, visits: Visits, labels: ndarray, weights: ndarray, rows: ndarray, totals: ndarray
+) -> None:
+    """Two passes, the first about one of the labels, so that equal labels have an error of exactly 0."""
+    for i in range(len(slots)):
+        slot, row = np.uint32(slots[i]), np.uint32(visits.row[i])
+        weight = weights[row] if len(weights) else 1.0
+        if not rows[slot]:
+            totals[slot, 1] = labels[row]
+        rows[slot] += 1
+        totals[slot, 0] += weight
+        totals[slot, 2] += weight * (labels[row] - totals[slot, 1])
+    for slot in range(len(rows)):
+        if rows[slot]:
+            totals[slot, 1] += totals[slot, 2] / totals[slot, 0]
+            totals[slot, 2] = 0
+    for i in range(len(slots)):
+        slot, row = np.uint32(slots[i]), np.uint32(visits.row[i])
+        totals[slot, 2] += (weights[row] if len(weights) else 1.0) * (labels[row] - totals[slot, 1]) ** 2
+
+
+@dataclass
+class Tally:
+    """Rows and totals, as in `Forest`, for each of some slots."""
+
+    rows: ndarray
+    totals: ndarray
+
+    @classmethod
+    def empty(cls, size: int, n_totals: int) -> "Tally":
+        return cls(np.zeros(size, np.int64), np.zeros((size, n_totals)))
+
+    @classmethod
+    def of(cls, size: int, n_totals: int, block: Block, visits: Visits, slots: ndarray) -> "Tally":
+        tally = cls.empty(size, n_totals)
+        add = _find_moments if tally._is_regression else _add_classes
+        weights = block.extras.get("weight", _UNWEIGHTED)
+        add(slots.astype(np.int32, copy=False), visits, block.labels, weights, tally.rows, tally.totals)
+        return tally
+
+    @property
+    def _is_regression(self) -> bool:
+        return self.totals.shape[1] == 3
+
+    def merge(self, other: "Tally") -> "Tally":
+        totals = self.totals + other.totals
+        if self._is_regression:  # Chan, Golub and LeVeque (1979), equation 2.1b
+            share = np.divide(
+                other.totals[:, 0], totals[:, 0], out=np.zeros(len(totals)), where=other.rows > 0
+            )
+            gap = other.totals[:, 1] - self.totals[:, 1]
+            totals[:, 1] = self.totals[:, 1] + share * gap
+            totals[:, 2] += self.totals[:, 0] * share * gap * gap
+        return Tally(self.rows + other.rows, totals)
+
+    def take(self, which: ndarray | slice) -> "Tally":
+        return Tally(self.rows[which], self.totals[which])
+
+
+@dataclass
+class Ends:
+    """What ended at each of some nodes.
+
+    C4.5's raising can bring a known level to a node that has no branch for it. Such strays are kept apart.
+    """
+
+    at_nodes: Tally
+    stray_keys: ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # sorted
+    strays: Tally | None = None
+
+    @property
+    def stray_slots(self) -> ndarray:
+        return self.stray_keys // _CODES
+
+    @property
+    def stray_codes(self) -> ndarray:
+        return self.stray_keys % _CODES
+
+    def merge(self, other: "Ends") -> "Ends":
+        keys = np.union1d(self.stray_keys, other.stray_keys)
+        strays = Tally.empty(len(keys), self.at_nodes.totals.shape[1])
+        for part in (self, other):
+            if part.strays is not None:
+                at = np.searchsorted(keys, part.stray_keys)
+                strays.rows[at] += part.strays.rows
+                strays.totals[at] += part.strays.totals
+        return Ends(self.at_nodes.merge(other.at_nodes), keys, strays if len(keys) else None)
+
+
+class EndCounter:
+    def __init__(self, forest: Forest, ids: ndarray, finds_strays: bool = False) -> None:
+        self.forest, self.slots, self.finds_strays = forest, slots_of(forest, ids), finds_strays
+        self.shape = len(ids), forest.totals.shape[1]
+
+    def count(self, pieces: Iterable[tuple[Block, Visits]]) -> Ends:
+        ends = None
+        for block, visits in pieces:
+            more = self._count(block, visits)
+            ends = ends.merge(more) if ends else more
+        return ends or Ends(Tally.empty(*self.shape))
+
+    def _count(self, block: Block, visits: Visits) -> Ends:
+        keys, strays = np.zeros(0, np.int64), None
+        if self.finds_strays:
+            stopped = np.flatnonzero(self.forest.nodes["n_children"][visits.node])
+            codes = values_at(
+                block.values, self.forest.splits(visits.node[stopped])["feature"], visits.row[stopped]
+            )
+            if (is_known := ~np.isnan(codes)).any():
+                lost = visits.take(stopped[is_known])
+                found = self.slots[lost.node].astype(np.int64) * _CODES + codes[is_known].astype(np.int64)
+                keys, slots = np.unique(found, return_inverse=True)
+                strays = Tally.of(len(keys), self.shape[1], block, lost, slots)
+                visits = visits.take(np.delete(np.arange(len(visits.row)), stopped[is_known]))
+        return Ends(Tally.of(*self.shape, block, visits, self.slots.take(visits.node)), keys, strays)

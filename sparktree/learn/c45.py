@@ -1,0 +1,95 @@
+"""A C4.5 fit: grow, collapse, prune, then move each threshold onto a value of the training set."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+from sparktree.counts.blocks import Block
+from sparktree.counts.gains import DUST, ENTROPY, Scoring
+from sparktree.learn import notes
+from sparktree.learn.c45_growth import C45Growth
+from sparktree.learn.c45_nodes import class_weights, information, weights_of
+from sparktree.learn.c45_pruning import Pruner
+from sparktree.learn.grower import Grower, log, plant
+from sparktree.learn.settings import Settings
+from sparktree.learn.training_set import TrainingSet
+from sparktree.tree.fitted import ROOT, FittedTree, Summary
+from sparktree.tree.forest import Forest
+
+
+def growth_of(data: TrainingSet, settings: Settings) -> C45Growth:
+    is_nominal = np.array([feature.is_nominal for feature in data.features])
+    is_many_valued = is_nominal & (0.3 * data.n_rows - data.n_levels < DUST)
+    is_corrected, least = settings.criterion == "gain_ratio", float(settings.min_instances_per_node)
+    return C45Growth(
+        Scoring(ENTROPY, data.n_classes, least, is_c45=True, is_corrected=is_corrected),
+        max_depth=np.inf if settings.max_depth is None else settings.max_depth,
+        is_nominal=is_nominal,
+        is_many_valued=is_many_valued & ~is_many_valued.all(),
+        pruner=Pruner(
+            None if settings.pruning == "none" else settings.confidence_factor, settings.subtree_raising
+        ),
+    )
+
+
+@dataclass
+class _Greatest:
+    values: ndarray
+
+    def merge(self, other: "_Greatest") -> "_Greatest":
+        return _Greatest(np.maximum(self.values, other.values))
+
+
+class C45Fit:
+    def __init__(self, grower: Grower, data: TrainingSet, settings: Settings) -> None:
+        self.grower, self.data, self.growth = grower, data, growth_of(data, settings)
+
+    def fit(self) -> FittedTree:
+        source, growth = self.grower.source, self.growth
+        forest = plant(source, self.data.n_totals, [-1])
+        is_open = growth.still_open(forest, ROOT)
+        self.grower.descend(forest, is_open, growth, "Growing")
+        was_split = len(forest) > 1
+        log.info("Pruning")
+        growth.pruner.prune(source, forest, ROOT)
+        self.forest = forest.extract(ROOT)
+        self._lower_thresholds(self.forest)
+        remarks = () if len(self.forest) > 1 else (notes.why_one_c45_leaf(growth, self.forest, was_split),)
+        return self._fitted(self.forest.copy(), remarks)
+
+    def _lower_thresholds(self, forest: Forest) -> None:
+        """To the greatest training value that does not pass them, which routes every training row alike."""
+        cuts = np.flatnonzero(forest.rules["n_levels"] == 0)
+        features, limits = forest.rules["feature"][cuts], forest.rules["threshold"][cuts]
+
+        def greatest(blocks: Iterable[Block]) -> _Greatest:
+            found = np.full(len(cuts), -np.inf)
+            for block in blocks:
+                for feature in np.unique(features):
+                    own = np.flatnonzero(features == feature)
+                    column = np.r_[-np.inf, np.sort(block.own(block.values.column(feature))).astype(float)]
+                    found[own] = np.maximum(
+                        found[own], column[np.searchsorted(column, limits[own], "right") - 1]
+                    )
+            return _Greatest(found)
+
+        if len(cuts):
+            forest.rules["threshold"][cuts] = self.grower.source.run(greatest).values + 0.0
+
+    def _fitted(self, forest: Forest, remarks: tuple[str, ...]) -> FittedTree:
+        nodes, weights = forest.nodes, weights_of(forest.totals)
+        self.root_impurity = float(information(forest.totals[:1])[0]) or 1.0
+        nodes["gain"] = np.maximum(nodes["gain"], 0) / self.root_impurity
+        answers = class_weights(forest.totals) / np.where(weights > 0, weights, 1)[:, None]
+        parents = forest.parents(np.arange(len(forest)))
+        for depth, generation in enumerate(forest.generations(ROOT)):
+            nodes["depth"][generation] = depth  # raising moved some up
+            if depth:
+                empty = generation[weights[generation] < DUST]
+                answers[empty] = answers[parents[empty]]
+        nodes["share"][1:] = np.where(weights >= DUST, weights / np.maximum(weights[parents], DUST), 0)[1:]
+        return FittedTree(
+            "c45", self.data.features, self.data.label, forest, answers, Summary(0, notes=remarks)
+        )

@@ -1,0 +1,23 @@
+"""From a source of rows to a fitted tree."""
+
+from dataclasses import replace
+
+from sparktree.learn.c45 import C45Fit
+from sparktree.learn.cart import CartFit, draws_folds
+from sparktree.learn.checkpoint import Checkpoint
+from sparktree.learn.grower import Grower
+from sparktree.learn.notes import cautions
+from sparktree.learn.settings import Settings
+from sparktree.learn.source import Source
+from sparktree.learn.training_set import TrainingSet
+from sparktree.tree.fitted import FittedTree, Summary
+
+
+def fit(source: Source, data: TrainingSet, settings: Settings) -> FittedTree:
+    grower = Grower(source, Checkpoint.of(data, settings))
+    fitting = (CartFit if settings.algorithm == "cart" else C45Fit)(grower, data, settings)
+    tree = fitting.fit()
+    notes = (*tree.summary.notes, *cautions(tree, data, draws_folds(settings)))
+    summary = Summary(data.survey.rows_read, dict(sorted(data.survey.left_out.items())), notes)
+    grower.checkpoint.discard()
+    return replace(tree, summary=summary)

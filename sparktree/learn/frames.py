@@ -1,0 +1,44 @@
+"""A pandas frame as a source of rows."""
+
+from functools import cache
+
+import numba
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparktree.counts.packing import Packer
+from sparktree.learn.cart import draws_folds
+from sparktree.learn.held_rows import HeldRows
+from sparktree.learn.roles import Column, assign_roles
+from sparktree.learn.settings import Settings
+from sparktree.learn.source import Room
+from sparktree.learn.training_set import TrainingSet, training_set
+from sparktree.tree.columns import from_pandas, is_vector
+
+
+def own_threads() -> int:
+    """The cores that this process may use; NUMBA_NUM_THREADS lowers it."""
+    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
+def load_frame(frame: pd.DataFrame, settings: Settings) -> tuple[HeldRows, TrainingSet]:
+    names = [str(name) for name in frame.columns]
+    positions = {name: i for i, name in enumerate(names)}
+
+    @cache
+    def array_of(name: str) -> pa.Array:
+        return from_pandas(frame.iloc[:, positions[name]])
+
+    def look_at(name: str) -> Column:
+        array = array_of(name)
+        width = pc.max(pc.list_value_length(array)).as_py() if is_vector(array.type) else 0
+        return Column(array.type, str(array.type), width or 0)
+
+    roles = assign_roles(names, look_at, settings)
+    packer = Packer(roles, [array_of(name) for name in roles.columns], own_threads())
+    block, survey = packer.pack(hashes_rows=draws_folds(settings) or bool(settings.checkpoint_dir))
+    data = training_set(roles, survey, settings)
+    assert block  # or training_set would have raised
+    room = Room.of(settings.max_memory_in_mb, settings.max_local_rows, len(roles.features), value_bytes=0)
+    return HeldRows(data.codebook.decode(block), data.spread, room, own_threads()), data

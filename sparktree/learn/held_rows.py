@@ -1,0 +1,59 @@
+"""Rows in this process's memory: a pandas frame, a small table, or the share of a task."""
+
+from dataclasses import dataclass, field, replace
+from functools import reduce
+
+import numpy as np
+from numpy import ndarray
+
+from sparktree.counts.anchors import Anchors
+from sparktree.counts.bins import Spread
+from sparktree.counts.blocks import Block
+from sparktree.counts.hashing import FoldDealer
+from sparktree.counts.sorted_level import SortedLevel
+from sparktree.counts.tally import EndCounter, Ends
+from sparktree.counts.threads import in_threads
+from sparktree.learn.source import Job, Result, Room, Source, Step, pack_nodes
+from sparktree.tree.forest import Forest
+
+_PART_ROWS = 1 << 16
+
+
+@dataclass
+class HeldRows(Source):
+    block: Block
+    spread: Spread
+    room: Room
+    n_threads: int
+    anchors: Anchors | None = field(default=None, init=False)
+
+    def run(self, job: Job[Result]) -> Result:
+        parts = self.block.parts(_PART_ROWS)
+        shares = [parts[first :: self.n_threads] for first in range(min(self.n_threads, len(parts)))]
+        return reduce(lambda one, other: one.merge(other), in_threads(job, shares, self.n_threads))
+
+    def deal_folds(self, n_folds: int, seed: int) -> None:
+        extras = dict(self.block.extras)
+        extras["fold"] = FoldDealer(n_folds, seed).deal(self.block.own(extras.pop("hash")))
+        self.block = replace(self.block, extras=extras)
+
+    def finish(self, forest: Forest, nodes: ndarray, step: Step) -> None:
+        room = self.room.sorted_rows
+        waiting = pack_nodes(nodes, forest.nodes["rows"][nodes], room)[::-1]
+        while waiting:
+            level = SortedLevel(self.block, self.spread.n_levels, forest, waiting.pop(), self.n_threads)
+            while len(children := step(level)):
+                # C4.5 copies a row with an unknown value into every child, so a level can outgrow the room.
+                sizes = forest.nodes["rows"][children]
+                if sizes.sum() > max(level.order.shape[1], room - level.order.shape[1]):
+                    waiting += pack_nodes(children, sizes, room / 2)[::-1]
+                    break
+                level.descend(children)
+            del level
+
+    def count_refill(self, forest: Forest, trial: Forest, leaves: ndarray, inner: ndarray) -> Ends:
+        self.anchors = self.anchors or Anchors(self.block)
+        ends = self.anchors.walk(forest, trial, leaves, inner)
+        return EndCounter(trial, np.r_[leaves, inner], finds_strays=True).count(
+            (self.block, each) for each in ends
+        )

@@ -1,0 +1,126 @@
+"""Where the rows are, and how a level of nodes asks them for counts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+from numpy import ndarray
+
+from sparktree.counts.bins import Spread
+from sparktree.counts.blocks import Block
+from sparktree.counts.counted_search import CountedSearch
+from sparktree.counts.question import Offers, Question
+from sparktree.counts.sorting import MOST_VISITS
+from sparktree.counts.tally import EndCounter, Ends, Tally
+from sparktree.counts.visits import Route, marked
+from sparktree.tree.forest import Forest
+from sparktree.tree.routing import END, PASS
+
+_ROW_BYTES = 96  # what a row of a sorted level needs besides its features: visits, targets and sort keys
+
+
+class Mergeable(Protocol):
+    def merge(self, other: Self) -> Self: ...
+
+
+Result = TypeVar("Result", bound=Mergeable)
+Job = Callable[[Iterable[Block]], Result]
+
+
+class Level(Protocol):
+    """Nodes that are worked on together."""
+
+    forest: Forest
+    nodes: ndarray
+
+    def search(self, question: Question) -> Offers: ...
+
+    def tally(self, parents: ndarray) -> tuple[Tally, Tally]:
+        """The rows that these nodes send to each child, and those that stop."""
+
+
+class Step(Protocol):
+    """The work to do on the way down a tree."""
+
+    def __call__(self, level: Level) -> ndarray:
+        """Returns the children to go on with, in order."""
+
+    def close(self, source: "Source", forest: Forest, roots: ndarray) -> None:
+        """Called in a task on its finished subtrees, while their rows are at hand."""
+
+
+@dataclass(frozen=True)
+class Room:
+    """What one task, or the driver, may hold."""
+
+    budget: int  # bytes
+    sorted_rows: int  # of a sorted level
+    local_rows: int  # a node this small is finished in one place
+
+    @classmethod
+    def of(cls, megabytes: int, max_local_rows: int | None, n_features: int, value_bytes: int) -> "Room":
+        """`value_bytes` is 0 if the values are held anyway."""
+        budget = megabytes << 20
+        rows = min(budget // (value_bytes + 4 * n_features + _ROW_BYTES), MOST_VISITS - 1)
+        return cls(budget, rows, rows if max_local_rows is None else min(max_local_rows, rows))
+
+
+class Source(ABC):
+    spread: Spread
+    room: Room
+
+    @abstractmethod
+    def run(self, job: Job[Result]) -> Result:
+        """One pass over all the rows."""
+
+    @abstractmethod
+    def finish(self, forest: Forest, nodes: ndarray, step: Step) -> None:
+        """Take the step all the way down from these small nodes."""
+
+    @abstractmethod
+    def deal_folds(self, n_folds: int, seed: int) -> None:
+        """Give every row a fold."""
+
+    def search(self, forest: Forest, nodes: ndarray, question: Question, shortlist: int = 1) -> CountedSearch:
+        return CountedSearch(self.run, self.spread, self.room.budget, forest, nodes, question, shortlist)
+
+    def count_ends(self, forest: Forest, ends: ndarray, inner: ndarray, finds_strays: bool = False) -> Ends:
+        """The rows that come to each of `ends`, then those that stop at each of `inner`."""
+        route = Route(forest, marked(forest, (ends, END), (inner, PASS | END)))
+        counter = EndCounter(forest, np.r_[ends, inner], finds_strays)
+        return self.run(
+            lambda blocks: counter.count((block, each) for block in blocks for each in route.visits(block))
+        )
+
+    def count_refill(self, forest: Forest, trial: Forest, leaves: ndarray, inner: ndarray) -> Ends:
+        """`count_ends` for whole subtrees of `trial`, which is `forest` with some subtrees raised."""
+        return self.count_ends(trial, leaves, inner, finds_strays=True)
+
+
+@dataclass
+class CountedLevel:
+    """A level too large for one place: each question is answered by passes."""
+
+    source: Source
+    forest: Forest
+    nodes: ndarray
+
+    def search(self, question: Question) -> Offers:
+        return self.source.search(self.forest, self.nodes, question)
+
+    def tally(self, parents: ndarray) -> tuple[Tally, Tally]:
+        children = self.forest.children(parents)
+        ends = self.source.count_ends(self.forest, children, parents).at_nodes
+        return ends.take(slice(len(children))), ends.take(slice(len(children), None))
+
+
+def pack_nodes(nodes: ndarray, sizes: ndarray, room: float) -> list[ndarray]:
+    """Runs of neighbours, which are mostly siblings, each within `room` unless it is one node."""
+    ends, groups, first = np.cumsum(sizes), [], 0
+    while first < len(nodes):
+        stop = max(int(np.searchsorted(ends, ends[first] - sizes[first] + room, side="right")), first + 1)
+        groups.append(nodes[first:stop])
+        first = stop
+    return groups
