@@ -64,7 +64,9 @@ def assert_agrees(tree, judge, new_rows):
     assert_same_tree(describe(tree), judge.to_dict())
     if tree.classes:
         np.testing.assert_allclose(tree.predict_proba(new_rows), judge.predict_proba(new_rows), atol=1e-9)
-    assert list(tree.predict(new_rows)) == pytest.approx(judge.predict(new_rows), rel=1e-9, abs=1e-9)
+        assert list(tree.predict(new_rows)) == judge.predict(new_rows)
+    else:
+        np.testing.assert_allclose(tree.predict(new_rows), judge.predict(new_rows), rtol=1e-9, atol=1e-9)
     if tree.algorithm == "c45":
         assert tree.n_leaves == len(judge.root.leaves())
         return
