@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparktree.export.wording import counted, figure, visible, word
+from sparktree.export.wording import counted, digits_to_tell_apart, figure, visible, word
 from sparktree.tree.fitted import FittedTree
 
 
@@ -22,7 +22,7 @@ class Outcomes:
         self.decisions = tree.decide(tree.answers) if n_classes else np.zeros(len(totals), int)
         # The probability of the predicted class, or the predicted value.
         self.values = tree.answers[np.arange(len(totals)), self.decisions]
-        self._digits = 4 if n_classes else _digits_to_tell_apart(self.values)
+        self._digits = 4 if n_classes else digits_to_tell_apart(self.values)
 
     def prediction(self, node: int) -> str:
         if self.class_names:
@@ -31,12 +31,6 @@ class Outcomes:
 
     def value_text(self, value: float) -> str:
         return figure(value, self._digits)
-
-
-def _digits_to_tell_apart(values: np.ndarray) -> int:
-    """Means such as 1000.01 and 1000.02 need more digits than their size suggests."""
-    spread = np.ptp(values)
-    return 4 if not 0 < spread < np.inf else int(np.clip(np.log10(np.abs(values).max() / spread) + 4, 4, 15))
 
 
 def title(tree: FittedTree) -> str:

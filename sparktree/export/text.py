@@ -1,6 +1,7 @@
 """Trees and tables for a terminal."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,24 @@ from wcwidth import wcswidth
 
 from sparktree.export.conditions import ROUNDED, Phrases, n_empty_branches
 from sparktree.export.outcomes import Outcomes, remarks, size, title
-from sparktree.export.wording import amount, counted, exact, figure, is_short, listing, percent, visible
+from sparktree.export.wording import (
+    amount,
+    counted,
+    digits_to_tell_apart,
+    exact,
+    figure,
+    is_short,
+    listing,
+    percent,
+    visible,
+)
 from sparktree.tree.fitted import FittedTree
 
 _WIDEST = 100  # a longer cell pushes its own line out, not the whole column
 _DEEPEST = 40  # deeper nodes give their depth as a number, or the text would grow as depth squared
 _CLASS_COLUMNS = 6  # with more classes, a node lists its commonest
+
+_Column = tuple[list[str], bool]  # the heading and the cells, and whether they go to the right
 
 
 def text_width(text: str) -> int:
@@ -23,17 +36,19 @@ def text_width(text: str) -> int:
 
 
 def format_table(frame: pd.DataFrame) -> str:
-    """Without the index. Numbers go to the right, and wide characters line up."""
-    columns = [frame.iloc[:, i] for i in range(frame.shape[1])]
-    return _aligned(
-        [_cells(column) for column in columns], [column.dtype.kind in "iuf" for column in columns]
-    )
+    """Without the index. Numbers go to the right, wide characters line up, and very long text goes last."""
+    columns = [(_cells(column), column.dtype.kind in "iuf") for _, column in frame.items()]
+    return _aligned(sorted(columns, key=lambda column: max(map(text_width, column[0])) > _WIDEST))
 
 
 def _cells(column: pd.Series) -> list[str]:
     """Measures are rounded. Thresholds are not, nor is a column of numbers that are all short."""
-    floats = (float(value) for value in column.dropna() if isinstance(value, float | np.floating))
-    write = exact if column.name == "threshold" or all(map(is_short, floats)) else figure
+    floats = [float(value) for value in column.dropna() if isinstance(value, float | np.floating)]
+    write: Callable[[float], str] = figure
+    if column.name == "threshold" or all(map(is_short, floats)):
+        write = exact
+    elif column.name == "prediction":
+        write = partial(figure, digits=digits_to_tell_apart(np.array(floats)))
     return [visible(str(column.name)), *(_cell(value, write) for value in column)]
 
 
@@ -45,9 +60,9 @@ def _cell(value: Any, write: Callable[[float], str]) -> str:
     return write(float(value)) if isinstance(value, float | np.floating) else visible(str(value))
 
 
-def _aligned(columns: Sequence[Sequence[str]], to_right: Sequence[bool]) -> str:
+def _aligned(columns: Sequence[_Column]) -> str:
     padded = []
-    for cells, is_right in zip(columns, to_right, strict=True):
+    for cells, is_right in columns:
         widths = [text_width(cell) for cell in cells]
         room = min(max(widths), _WIDEST)
         pairs = zip(cells, (" " * (room - width) for width in widths), strict=True)
@@ -79,7 +94,7 @@ def commonest(counts: np.ndarray, names: Sequence[str], most: int = 3) -> str:
     return listing([f"{names[k]} {amount(counts[k])}" for k in order[:most]], len(order))
 
 
-def _count_columns(counts: np.ndarray, names: Sequence[str], prefix: str) -> list[tuple[list[str], bool]]:
+def _count_columns(counts: np.ndarray, names: Sequence[str], prefix: str) -> list[_Column]:
     if len(names) > _CLASS_COLUMNS:
         return [([prefix + "counts", *(commonest(row, names) for row in counts)], False)]
     return [([prefix + name, *map(amount, counts[:, k].tolist())], True) for k, name in enumerate(names)]
@@ -111,5 +126,5 @@ def tree_text(tree: FittedTree) -> str:
             columns.append((["weight", *map(amount, outcomes.weights[at].tolist())], True))
     if phrases.has_rounded:
         legend += f" {ROUNDED} marks a rounded cut; the rules give every digit."
-    table = _aligned([cells for cells, _ in columns], [is_right for _, is_right in columns])
+    table = _aligned(columns)
     return "\n".join([f"{title(tree)}: {size(tree)}", "", table, "", legend, *remarks(tree)])

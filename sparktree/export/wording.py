@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from sparktree.tree.schema import Level
 
 # Bare, these could be taken for punctuation of a condition, for one of its words, or for a null.
@@ -50,6 +52,12 @@ def is_short(number: float) -> bool:
 def figure(number: float, digits: int = 4) -> str:
     """A measured value, to a few significant digits but with all of its whole part."""
     return f"{number:,.0f}" if 10 ** (digits - 1) <= abs(number) < 1e15 else f"{number:.{digits}g}"
+
+
+def digits_to_tell_apart(values: np.ndarray) -> int:
+    """Means such as 1000.01 and 1000.02 need more digits than their size suggests."""
+    spread = np.ptp(values)
+    return 4 if not 0 < spread < np.inf else int(np.clip(np.log10(np.abs(values).max() / spread) + 4, 4, 15))
 
 
 def amount(weight: float) -> str:

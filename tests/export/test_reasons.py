@@ -1,9 +1,14 @@
+import operator
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
+import sparktree
 from tests.export.made_up import churn, learned, weather
 
+COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 MAJORITY = "so it goes with the majority, where"
 CHURN = [
     ((20, "free", 1), "age <= 30.5; plan = free"),
@@ -57,3 +62,32 @@ def test_each_row_gets_its_own_reason_whatever_shares_its_batch(make, cases):
     assert list(reasons) == list(wanted[mixed.index])
     assert reasons.index.equals(mixed.index)
     assert tree.reasons(rows[:0]).empty
+
+
+def holds(condition, row):
+    name, test, value = condition.split(" ")
+    return row[name] == value if test == "=" else COMPARISONS[test](row[name], float(value))
+
+
+@pytest.mark.parametrize("estimator", ["CARTClassifier", "C45Classifier"])
+def test_reasons_of_a_fitted_tree_are_true_of_their_rows(estimator):
+    rng = np.random.default_rng(1)
+    a = rng.normal(size=1500).round(2)
+    rows = pd.DataFrame(
+        {"a": a, "b": (a + rng.normal(size=1500)).round(1), "c": rng.choice(list("pqrs"), 1500)}
+    )
+    label = rows["a"] * rows["b"] + (rows["c"] < "r") + rng.normal(size=1500) / 3 > 1
+    rows = rows.mask(rng.random(rows.shape) < 0.15)
+    tree = getattr(sparktree, estimator)(pruning="none").fit(rows.assign(label=label)).tree
+    leaves, reasons = tree.leaves(tree.encode(rows)), tree.reasons(rows)
+    assert reasons.str.contains("surrogate b" if tree.algorithm == "cart" else "blends").any()
+    for row, reason, at in zip(rows.to_dict("records"), reasons, leaves, strict=True):
+        steps = reason.split("; ")
+        assert len(steps) == tree.nodes[at].depth + bool(tree.nodes[at].children)
+        for step in steps:
+            if " is missing" in step:
+                assert pd.isna(row[step[0]])
+            else:
+                assert holds(" ".join(step.split(" ")[:3]), row)
+            if surrogate := re.search("the surrogate (.*) decides", step):
+                assert holds(surrogate[1], row)

@@ -167,3 +167,15 @@ def test_a_table_rounds_measures_but_not_thresholds():
     table = pd.DataFrame({"threshold": [1234.56789012, np.nan], "gain": [0.9709505944546686, 1.0]})
     assert format_table(table).split() == ["threshold", "gain", "1234.56789012", "0.971", "1"]
     assert format_table(table[:0]) == "threshold  gain"
+
+
+def test_close_predictions_stay_apart_and_long_conditions_go_last():
+    table = pd.DataFrame({"conditions": ["x" * 200, "y"], "prediction": [1000 + 1 / 30, 1000 + 2 / 30]})
+    assert format_table(table).split() == [
+        "prediction",
+        "conditions",
+        "1000.0333",
+        "x" * 200,
+        "1000.0667",
+        "y",
+    ]
