@@ -133,7 +133,8 @@ class Phrases:
             return exact(successor), True  # x <= 15.649999999999999 is the same test as x < 15.65
         for digits in range(5, 16) if self.brief else ():
             rounded = float(f"{value:.{digits}g}")
-            if self._rounded_marks(feature, digits)[rounded] > 1 or abs(rounded - value) >= 0.5:
+            loses_whole_digits = abs(rounded - value) >= 0.5 and abs(value) < 1e16
+            if loses_whole_digits or self._rounded_marks(feature, digits)[rounded] > 1:
                 continue
             # A midpoint's own rounding error, as in 0.15000000000000002, needs no mark.
             if rounded == value or (self.tree.algorithm == "cart" and nextafter(rounded, inf) == value):
