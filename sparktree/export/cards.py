@@ -101,7 +101,7 @@ class Deck:
         prediction = outcomes.prediction(at)
         if self.tree.classes:
             sureness = percent(outcomes.values[at], 0 if outcomes.values[at] < 0.9 else 1).replace(".0%", "%")
-            answer = f"{prediction} {sureness}" if node.split else f"probability {sureness}"
+            answer = f"{prediction}: {sureness}" if node.split else f"probability {sureness}"
         else:
             answer = f"mean {prediction}" if node.split else f"± {figure(node.deviation, 3)}"
         rows = f"{counted(outcomes.rows[at], 'row')} · {percent(outcomes.shares[at], 0)}"

@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from decimal import ROUND_DOWN, Context, Decimal
 from functools import cached_property
 from math import inf, isfinite, nextafter, ulp
+
+import numpy as np
 
 from sparktree.export.wording import exact, is_short, listing, word
 from sparktree.tree.fitted import FittedTree
 from sparktree.tree.nodes import BLEND, STOP, Cut, Grouping, Node, Rule
 
-ROUNDED = "~"  # marks a cut that is shown with fewer digits than it has
 _FEW_LEVELS = 12
 
 
@@ -52,14 +54,17 @@ def extended(path: Path, step: Condition) -> Path:
     return {**path, step.feature: step.within(path[step.feature]) if step.feature in path else step}
 
 
+def _first_digits(number: float, digits: int) -> Decimal:
+    return Context(digits, ROUND_DOWN).create_decimal(str(number))
+
+
 class Phrases:
-    """Exact, unless `brief`: then long cuts are rounded, long lists are cut short, and both say so."""
+    """Exact, unless `brief`: then long cuts and long lists end in an ellipsis."""
 
     def __init__(self, tree: FittedTree, brief: bool = False) -> None:
         self.tree, self.brief = tree, brief
         self.names = [word(feature.name) for feature in tree.features]
-        self.has_rounded = False
-        self._roundings: dict[tuple[int, int], Counter] = {}
+        self._beginnings: dict[tuple[int, int], Counter] = {}
         self.has_surrogates = bool((tree.forest.nodes["n_rules"] > 1).any())
 
     def step(self, node: Node) -> Condition:
@@ -131,17 +136,23 @@ class Phrases:
             return exact(value), False
         if value != -ulp(0) and is_short(successor := nextafter(value, inf)):
             return exact(successor), True  # x <= 15.649999999999999 is the same test as x < 15.65
-        for digits in range(5, 16) if self.brief else ():
-            rounded = float(f"{value:.{digits}g}")
-            loses_whole_digits = abs(rounded - value) >= 0.5 and abs(value) < 1e16
-            if loses_whole_digits or self._rounded_marks(feature, digits)[rounded] > 1:
-                continue
-            # A midpoint's own rounding error, as in 0.15000000000000002, needs no mark.
-            if rounded == value or (self.tree.algorithm == "cart" and nextafter(rounded, inf) == value):
-                return exact(rounded), False
-            self.has_rounded = True
-            return ROUNDED + exact(rounded), False
-        return exact(value), False
+        return self._shortened(feature, value) if self.brief else exact(value), False
+
+    def _shortened(self, feature: int, cut: float) -> str:
+        """With as few digits as keep it apart from the feature's other cuts and the ends of its range."""
+        below, marks = nextafter(cut, -inf), self._marks[feature]
+        if self.tree.algorithm == "cart" and is_short(below) and not marks & {below, nextafter(cut, inf)}:
+            return exact(below)  # a midpoint's own rounding error, as in 0.15000000000000002
+        if 1e-30 < abs(cut) < 1e6 and np.float32(as_typed := float(f"{cut:.6g}")).item() == cut:
+            return exact(as_typed)  # a float32 column's 5.1 is 5.099999904632568
+        is_plain = 1e-5 <= abs(cut) < 1e16
+        for digits in range(max(5, len(f"{abs(cut):.0f}") + 1 if is_plain else 0), 16):
+            if (feature, digits) not in self._beginnings:
+                self._beginnings[feature, digits] = Counter(_first_digits(mark, digits) for mark in marks)
+            first = _first_digits(cut, digits)
+            if float(first) != cut and self._beginnings[feature, digits][first] <= 1:
+                return f"{first:f}…" if is_plain else f"{first:e}".replace("e", "…e")
+        return exact(cut)
 
     def of_missing(self, node: Node) -> str:
         """Where a row goes that the node's split cannot place."""
@@ -153,15 +164,9 @@ class Phrases:
             stand_ins.append(f"goes by {self.names[rule.feature]} ({'; '.join(ways)})")
         return ", else ".join([*stand_ins, last])
 
-    def _rounded_marks(self, feature: int, digits: int) -> Counter:
-        if (feature, digits) not in self._roundings:
-            marks = self._marks[feature]
-            self._roundings[feature, digits] = Counter(float(f"{mark:.{digits}g}") for mark in marks)
-        return self._roundings[feature, digits]
-
     @cached_property
     def _marks(self) -> list[set[float]]:
-        """For each feature, the cuts and the ends of its range, which rounding must keep apart."""
+        """For each feature, the cuts and the ends of its range."""
         marks = [{end for end in (each.low, each.high) if end is not None} for each in self.tree.features]
         for node in self.tree.nodes:
             if isinstance(node.split, Cut):

@@ -133,8 +133,7 @@ def _heading(deck: Deck, room: float) -> tuple[list[str], float]:
     for line in wrapped(title(deck.tree), 16 * BOLD, room, 3):
         y += 20
         parts.append(_text(0, y - 6, line, 16, ' font-weight="bold"'))
-    rounded = "; ~ marks a rounded cut" * deck.phrases.has_rounded
-    parts.append(_text(0, y + 12, size(deck.tree) + rounded, 12, f' fill="{SOFT_INK}"'))
+    parts.append(_text(0, y + 12, size(deck.tree), 12, f' fill="{SOFT_INK}"'))
     x, y = 0.0, y + 34
     for name, colour in deck.palette.legend:
         (line,) = wrapped(name, 12, 240, 1)

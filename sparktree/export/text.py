@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from wcwidth import wcswidth
 
-from sparktree.export.conditions import ROUNDED, Phrases, n_empty_branches
+from sparktree.export.conditions import Phrases, n_empty_branches
 from sparktree.export.outcomes import Outcomes, remarks, size, title
 from sparktree.export.wording import (
     amount,
@@ -124,7 +124,5 @@ def tree_text(tree: FittedTree) -> str:
         columns.append((["deviation", *(figure(tree.nodes[i].deviation) for i in ids)], True))
         if outcomes.is_weighted:
             columns.append((["weight", *map(amount, outcomes.weights[at].tolist())], True))
-    if phrases.has_rounded:
-        legend += f" {ROUNDED} marks a rounded cut; the rules give every digit."
     table = _aligned(columns)
     return "\n".join([f"{title(tree)}: {size(tree)}", "", table, "", legend, *remarks(tree)])

@@ -70,15 +70,17 @@ def test_thresholds_change_the_printed_prediction():
         (1234567890123.0, "x <= 1234567890123", "x <= 1234567890123"),
         ((15.6 + 15.7) / 2, "x < 15.65", "x < 15.65"),
         ((0.1 + 0.2) / 2, "x <= 0.15", "x <= 0.15000000000000002"),
-        (0.123456789123, "x <= ~0.12346", "x <= 0.123456789123"),
+        (0.123456789123, "x <= 0.12345…", "x <= 0.123456789123"),
         (1234567890.5, "x <= 1234567890.5", "x <= 1234567890.5"),
+        (-1234567.891234, "x <= -1234567.8…", "x <= -1234567.891234"),
+        (1.23456789123e300, "x <= 1.2345…e+300", "x <= 1.23456789123e+300"),
+        (float(np.float32(5.1)), "x <= 5.1", "x <= 5.099999904632568"),
         ("-Infinity", "x <= -inf", "x <= -inf"),
     ],
 )
 def test_cuts_are_short_in_print_and_exact_in_rules(threshold, printed, in_rules):
     tree = stump(threshold)
     assert f"├─ {printed} *" in str(tree)
-    assert ("rounded cut" in str(tree)) == ("~" in printed)
     assert tree.rules()["conditions"][0] == in_rules
 
 
@@ -90,7 +92,7 @@ def test_a_cut_between_adjacent_floats_keeps_every_digit():
 def test_close_cuts_on_one_feature_never_read_the_same():
     inner = split(cut(0, 0.1234561111111), leaf(1, 0), leaf(0, 1))
     text = str(build([number("x")], split(cut(0, 0.1234571111111), inner, leaf(1, 0))))
-    assert "x <= ~0.123456 " in text and "x <= ~0.123457 " in text
+    assert "x <= 0.123456… " in text and "x <= 0.123457… " in text
 
 
 def test_dates_and_times_print_as_themselves():

@@ -98,12 +98,12 @@ function search(text) {
     const brief = condition.length > 80 ? `${condition.slice(0, 80)}\u2026` : condition;
     return html(
       "li",
-      { value: node },
-      link(`${brief} \u2192 ${feature ?? prediction}`, () => showNode(node)),
+      {},
+      link(`${node}: ${brief} \u2192 ${feature ?? prediction}`, () => showNode(node)),
     );
   };
   const heading = matches.length > LISTED_MATCHES ? `The first ${LISTED_MATCHES} matches` : "Matches";
-  const list = [html("h3", {}, heading), html("ol", {}, matches.slice(0, LISTED_MATCHES).map(item))];
+  const list = [html("h3", {}, heading), html("ul", {}, matches.slice(0, LISTED_MATCHES).map(item))];
   byId("matches").replaceChildren(...(matches.length ? list : []));
   byId("status").textContent = wanted && counted(matches.length, "match", "matches");
   if (matches.length) showNode(matches[0].node);
