@@ -13,7 +13,8 @@ _WORDS: dict[Any, str] = {str: "text", int: "a whole number", float: "a number",
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    near = get_close_matches(name, list(known), n=1)
+    names = list(known)
+    near = [each for each in names if sorted(each) == sorted(name)] or get_close_matches(name, names, n=1)
     return f" Did you mean {near[0]!r}?" if near else ""
 
 

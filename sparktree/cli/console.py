@@ -3,7 +3,10 @@
 import logging
 import os
 import sys
+import threading
 import time
+import warnings
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,37 +27,52 @@ def note(text: str) -> None:
 
 
 class _Progress(logging.Handler):
-    def __init__(self, pause: float) -> None:
+    """Prints the latest message after each pause, so that a long step is named while it runs."""
+
+    def __init__(self, prints_all: bool) -> None:
         super().__init__()
-        self._pause = pause
-        self._start = self._last = time.monotonic()
+        self._prints_all, self._start = prints_all, time.monotonic()
+        self._waiting: deque[str] = deque(maxlen=1)
+        self.stopped = threading.Event()
+        threading.Thread(target=self._tick, daemon=True).start()
 
     def emit(self, record: logging.LogRecord) -> None:
-        now = time.monotonic()
-        if record.levelno > logging.INFO or now - self._last >= self._pause:
-            self._last = now
-            note(f"[{now - self._start:4.0f} s] {record.getMessage()}")
+        if self._prints_all or record.levelno > logging.INFO:
+            self._print(record.getMessage())
+        else:
+            self._waiting.append(record.getMessage())
+
+    def _tick(self) -> None:
+        while not self.stopped.wait(_PAUSE):
+            if self._waiting:
+                self._print(self._waiting.pop())
+
+    def _print(self, message: str) -> None:
+        note(f"[{time.monotonic() - self._start:4.0f} s] {message}")
 
 
 @contextmanager
 def progress(quiet: bool, verbose: bool) -> Iterator[None]:
-    """A short command prints none."""
-    logger, handler = logging.getLogger("sparktree"), _Progress(0 if verbose else _PAUSE)
+    """A short step prints none."""
+    logger, handler = logging.getLogger("sparktree"), _Progress(verbose)
     level = logger.level
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     logger.addHandler(handler)
-    logging.captureWarnings(not verbose)  # libraries' advice to programmers
     try:
         yield
     finally:
-        logging.captureWarnings(False)
+        handler.stopped.set()
         logger.removeHandler(handler)
         logger.setLevel(level)
 
 
-def silence_sql_errors() -> None:
+@contextmanager
+def without_noise(verbose: bool) -> Iterator[None]:
+    """Holds back what libraries have to say to programmers."""
     import pyspark
 
     if hasattr(pyspark, "logger"):
         for name in _NOISY_LOGGERS:
-            pyspark.logger.PySparkLogger.getLogger(name).disabled = True
+            pyspark.logger.PySparkLogger.getLogger(name).disabled = not verbose
+    with warnings.catch_warnings(action="default" if verbose else "ignore"):
+        yield

@@ -34,5 +34,6 @@ def run(options: Options) -> None:
         else:
             subject = learning.estimator_of(options)
             table = without(*learning.read_labelled(job, subject))
-        splits = explain(for_estimator(job.spread(table)), subject, options.node, options.top)
+        with job.timed("fit"):
+            splits = explain(for_estimator(job.spread(table)), subject, options.node, options.top)
         job.say(format_table(splits))

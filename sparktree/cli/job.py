@@ -1,6 +1,7 @@
 """What the commands that read data share: a session, reading, timings and the run summary."""
 
 import json
+import logging
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -28,6 +29,16 @@ from sparktree.spark.tables.session import Session
 from sparktree.spark.tables.table import Table, on_spark
 from sparktree.tree.stored import TREE_FILE, read_tree
 
+# Text by which an earlier summary or report is known.
+_IN_SUMMARY, _IN_REPORT = b'{\n  "sparktree": "', b"use sparktree show --format svg.</noscript>"
+_PATHS = ("data", "validate", "model", "output", "report", "summary")
+_STAGES = {
+    "read": "Reading the data",
+    "fit": "Loading the rows",
+    "evaluate": "Judging the model",
+    "check": "Looking for values unseen in training",
+    "write": "Writing the predictions",
+}
 _STATUS = {0: "ok", 1: "failed", 2: "bad input", 3: "below bar"}
 
 
@@ -45,7 +56,10 @@ class Job:
     def timed(self, stage: str) -> Iterator[None]:
         start, seconds = time.monotonic(), self.summary["seconds"]
         try:
-            yield
+            with console.progress(self.options.quiet, self.options.verbose):
+                if stage in _STAGES:
+                    logging.getLogger("sparktree").info(_STAGES[stage])
+                yield
         finally:
             seconds[stage] = round(seconds.get(stage, 0) + time.monotonic() - start, 3)
 
@@ -94,7 +108,7 @@ class Job:
         if is_model or any(locations.overlap(place, each) for each in self.inputs()):
             raise ParameterError(f"{flag} {path} is among this command's input. Choose another path.")
         folder, name = locations.beside(place, self.session)
-        if os.path.isdir(place) or signature not in ((folder.read(name) or signature).lower()):
+        if os.path.isdir(place) or signature not in (folder.read(name) or signature):
             raise ParameterError(f"{flag} {path} exists and is not sparktree's. Name another {ending} file.")
 
     def write_side_file(self, path: str, text: str) -> None:
@@ -109,26 +123,25 @@ class Job:
 @contextmanager
 def started(options: Options, spark_parameters: Sequence[str] = ()) -> Iterator[Job]:
     """The summary is written however the command ends."""
-    console.silence_sql_errors()
     with (
-        console.progress(options.quiet, options.verbose),
+        console.without_noise(options.verbose),
         Session(options.master, options.conf, options.verbose) as session,
     ):
-        paths = filter(
-            None,
-            (options.data, options.validate, options.model, options.output, options.report, options.summary),
-        )
-        is_remote = any(locations.is_url(each) or locations.table_name(each) for each in paths)
+        paths = {name: path for name in _PATHS if (path := getattr(options, name)) not in (None, "-")}
+        plain = [name for name, path in paths.items() if locations.is_plain(path)]
+        if session.was_running and session.is_local:  # its JVM may have another working folder
+            vars(options).update({name: os.path.join(os.getcwd(), paths[name]) for name in plain})
+        is_remote = any(locations.is_url(each) or locations.table_name(each) for each in paths.values())
         asks_for_spark = options.where or options.derive or options.validate_where or options.partitions
         session.wants_spark |= bool(is_remote or asks_for_spark or spark_parameters)
         job, start = Job(options, session), datetime.now(UTC)
         with job.timed("start"):
             _ = session.spark_if_wanted
         if options.summary not in (None, "-"):
-            job.check_side_file("--summary", options.summary, ".json", b'"sparktree":')
+            job.check_side_file("--summary", options.summary, ".json", _IN_SUMMARY)
         try:
             if options.report:
-                job.check_side_file("--report", options.report, ".html", b"sparktree")
+                job.check_side_file("--report", options.report, ".html", _IN_REPORT)
             yield job
         except Exception as error:
             _write_summary(job, start, *explain_failure(error))

@@ -1,5 +1,6 @@
 """sparktree predict: the input's rows with a model's predictions."""
 
+from dataclasses import replace
 from typing import Any
 
 from sparktree.cli.job import Job, started
@@ -15,6 +16,8 @@ from sparktree.spark.tables.metrics import used_features
 from sparktree.spark.tables.predictions import with_predictions
 from sparktree.spark.tables.table import Table, names_of, on_spark, other_value
 from sparktree.tree.columns import find_column
+from sparktree.tree.fitted import FittedTree
+from sparktree.tree.schema import Feature
 
 _DRIFTS = {
     "unseen_categories": "a category unseen in training",
@@ -28,7 +31,8 @@ def run(options: Options) -> None:
         is_csv = output.format in formats.DELIMITERS
         # Columns that only pass from text to text keep their spelling, unless SQL needs their values.
         verbatim = is_csv and not (options.where or options.derive)
-        table = job.spread(job.read(options.data, Expected(used_features(tree), verbatim=verbatim)))
+        expected = Expected(_known_columns(tree, output), verbatim=verbatim)
+        table = job.spread(job.read(options.data, expected))
         _check_not_input(job, table)
         kept = _kept_columns(job, table)
         scored = with_predictions(table, tree, kept, options.prefix, options.leaf, options.reason)
@@ -54,6 +58,12 @@ def _output(job: Job) -> PathOutput | CatalogOutput:
     if any(locations.overlap(place, each) for each in job.inputs()):
         raise ParameterError(f"--output {options.output} overlaps the input. Choose another path.")
     return PathOutput(options.output, format, options.append, options.partition, job.session)
+
+
+def _known_columns(tree: FittedTree, output: PathOutput | CatalogOutput) -> list[Feature]:
+    joined = {each.column: each for each in output.joined_columns()} if isinstance(output, PathOutput) else {}
+    used = [replace(each, whole=joined.get(each.column, each).whole) for each in used_features(tree)]
+    return [*joined.values(), *used]
 
 
 def _check_not_input(job: Job, table: Table) -> None:

@@ -49,6 +49,9 @@ def _check(job: Job) -> None:
     n_ways = sum(map(bool, (options.holdout, options.validate_where, options.validate)))
     if n_ways > 1 or (not n_ways and (options.min or options.max or options.beat)):
         raise ParameterError("To judge the model, give one of --holdout, --validate-where and --validate.")
+    is_files = options.validate and not locations.table_name(options.validate)
+    if is_files and (path := locations.local_path(options.validate, job.session)):
+        locations.local_files(path)  # a slip in its name should not cost a fit
     folder = locations.qualified(options.model, job.session)
     if any(locations.overlap(folder, each) for each in job.inputs()):
         raise ParameterError(f"The model's folder {options.model} overlaps the data. Choose another path.")

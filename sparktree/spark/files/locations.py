@@ -33,6 +33,10 @@ def is_url(location: str) -> bool:
     return bool(re.match(r"[A-Za-z][\w+.-]+:/", location)) and not location.startswith("file:")
 
 
+def is_plain(location: str) -> bool:
+    return not (is_url(location) or location.startswith(("file:", "table:")))
+
+
 def format_of(path: str) -> str | None:
     stem, ending = os.path.splitext(path.rstrip("/").lower())
     ending = os.path.splitext(stem)[1] if ending in COMPRESSIONS else ending

@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, get_args
 from urllib.parse import quote
 from uuid import uuid4
 
@@ -16,7 +17,9 @@ from sparktree.filesystems import Folder
 from sparktree.spark.files import formats, locations, swapping
 from sparktree.spark.tables.session import Session
 from sparktree.spark.tables.table import Table, schema_of
+from sparktree.tree.schema import Feature, Kind
 
+_KINDS: dict[str, Kind] = {"bigint": "number", "double": "number", **{each: each for each in get_args(Kind)}}
 MARKER = "_sparktree"  # marks a folder as ours, and records its format and columns
 _OUR_FILE = re.compile(
     r"part-.*|_SUCCESS|_(started|committed)_.*|_sparktree|\..*\.crc|\.sparktree-.*|\.DS_Store"
@@ -112,21 +115,36 @@ class PathOutput:
         if not self.append and (others := [name for name in names if not _OUR_FILE.fullmatch(name)]):
             raise self._not_ours(f"also holds {others[0]}")
 
+    def joined_columns(self) -> list[Feature]:
+        """The columns of the rows that these will join, so that text is read with the same types."""
+        types = self._joined().get("columns", {})
+        return [
+            Feature(name, _KINDS[each], whole=each == "bigint")
+            for name, each in types.items()
+            if each in _KINDS
+        ]
+
+    def _joined(self) -> dict[str, Any]:
+        stored = (self.append or self.partition) and self._open(self.root).read(MARKER)
+        return json.loads(stored) if stored else {}
+
     def _marker(self, table: Table) -> bytes:
         """Rows that join others must have their format and columns, or the folder could not be read."""
         is_typed = self.format in ("parquet", "orc")
-        columns = [each.simpleString() if is_typed else each.name for each in schema_of(table)]
-        mine = [self.format, *columns]
-        if (self.append or self.partition) and (stored := self._open(self.root).read(MARKER)):
-            theirs = json.loads(stored)
-            if mine != theirs:
-                changed = [each for each in mine + theirs if (each in mine) != (each in theirs)]
-                raise SchemaError(
-                    f"These predictions differ from those in {self.location} in "
-                    f"{', '.join(changed[:6]) or 'the order of their columns'}. "
-                    "Write them to another folder, or make them match with --keep, --text or --number."
-                )
-        return json.dumps(mine).encode()
+        columns = {each.name: each.dataType.simpleString() * is_typed for each in schema_of(table)}
+        marker: dict[str, Any] = {"format": self.format, "columns": columns}
+        mine, theirs = (
+            [each["format"], *(f"{name} {kind}".strip() for name, kind in each["columns"].items())]
+            for each in (marker, self._joined() or marker)
+        )
+        if mine != theirs:
+            changed = [each for each in mine + theirs if (each in mine) != (each in theirs)]
+            raise SchemaError(
+                f"These predictions differ from those in {self.location} in "
+                f"{', '.join(changed[:6]) or 'the order of their columns'}. "
+                "Write them to another folder, or make them match."
+            )
+        return json.dumps(marker).encode()
 
     def _not_ours(self, why: str) -> ParameterError:
         return ParameterError(f"{self.location} {why}, so it was left as it is. Choose another --output.")

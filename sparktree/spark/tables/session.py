@@ -34,6 +34,7 @@ class Session(ExitStack):
         self._master = master or settings.get("spark.master") or os.environ.get("SPARK_REMOTE")
         self._settings, self._verbose = settings, verbose
         self._is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+        self.was_running = _running() is not None
         self.wants_spark = bool(self._master or settings or self._is_submitted)  # even for a small table
 
     @property

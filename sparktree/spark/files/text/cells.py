@@ -11,16 +11,16 @@ import pyarrow.compute as pc
 
 from sparktree.spark.files.text.options import TextOptions
 
-# In the order in which they are tried. "verbatim" is text that is only passed on.
 TYPES = {
     "whole": pa.int64(),
+    "whole_or_point_zero": pa.int64(),  # pandas writes 3.0 for 3 on a day when the column has a gap
     "number": pa.float64(),
     "boolean": pa.bool_(),
     "date": pa.date32(),
     "timestamp_ntz": pa.timestamp("us"),
     "timestamp": pa.timestamp("us", "UTC"),
     "string": pa.string(),
-    "verbatim": pa.string(),
+    "verbatim": pa.string(),  # text that is only passed on
 }
 # In a text column these stay text: NA is also Namibia.
 MISSING_WORDS = ("NA", "N/A", "n/a", "na", "#N/A", "<NA>", "?", "NULL", "null", "None", "NaN", "nan", "\\N")
@@ -50,6 +50,8 @@ def parse(
         return _texts(tidy(cells, options, ()), spellings or {})
     if type_name in ("whole", "number"):
         return _numbers(cells, TYPES[type_name], options)
+    if type_name == "whole_or_point_zero":
+        return _numbers(cells, pa.float64(), options).cast(pa.int64())
     cells = tidy(cells, options)
     if type_name == "boolean":
         return cells.cast(pa.bool_())

@@ -19,7 +19,7 @@ from sparktree.spark.files.text.dialect import Dialect, sniff
 from sparktree.spark.files.text.options import TextOptions
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-ROW_NUMBERS = "_c0"  # the unnamed first column that pandas and R write
+ROW_NUMBERS = "Unnamed: 0"  # pandas' name for the unnamed first column that it and R write
 _HEAD, _CHUNK, _LONGEST_ROW = 2**16, 2**23, 2**26  # characters
 _END = "\x00end"
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合計|総計):?", re.IGNORECASE)

@@ -14,9 +14,9 @@ from sparktree.spark.files.text.records import TextFile
 from sparktree.tree.columns import find_column
 from sparktree.tree.schema import Feature, Kind
 
-_GUESSES = [name for name in TYPES if TYPES[name] != pa.string()]
+_TESTED = [name for name in TYPES if TYPES[name] != pa.string()]
 _TYPES_OF_KIND = {
-    "number": ["whole", "number"],
+    "whole": ["whole", "whole_or_point_zero", "number"],
     "timestamp": ["timestamp", "timestamp_ntz"],
     "timestamp_ntz": ["timestamp_ntz", "timestamp"],
 }
@@ -30,6 +30,7 @@ _LOOKS = {
     "code": r"^(0\d+|\d{20,})$",
     "fraction": r"^[-+]?\d*[.,]\d+$",
 }
+_SAMPLE = 256
 _FEW_MEASURES = 20  # so few, like "36 mo" and "60 mo", are categories
 
 
@@ -49,17 +50,21 @@ class Seen:
     files: int = 0
 
     def add(self, cells: pa.Array, file: TextFile) -> None:
-        for name in _GUESSES:
+        for name in _TESTED:
             if name not in self.misfits and (cell := misfit(cells, name, file.options)) is not None:
                 self.misfits[name] = (cell, file.path)
-        if "whole" in self.misfits and "number" not in self.misfits:
-            filled = len(cells) - cells.null_count
-            self.looks.update(all=filled, number=filled, fraction=filled)
-            return
+        if "number" in self.misfits:
+            self._look(cells, _LOOKS, file)
+        else:  # all that is left to learn is whether these are codes, which one fraction rules out
+            sample = cells[:_SAMPLE] if self.looks["fraction"] else cells
+            self.looks.update(number=self._look(sample, ("code", "fraction"), file))
+
+    def _look(self, cells: pa.Array, looks: Iterable[str], file: TextFile) -> int:
         distinct = tidy(cells.unique(), file.options).drop_null()
         self.looks["all"] += len(distinct)
-        for name, pattern in _LOOKS.items():
-            self.looks[name] += pc.match_substring_regex(distinct, pattern).true_count
+        for name in looks:
+            self.looks[name] += pc.match_substring_regex(distinct, _LOOKS[name]).true_count
+        return len(distinct)
 
     def mostly(self, *looks: str) -> bool:
         return 2 * sum(self.looks[each] for each in looks) >= self.looks["all"] > 0
@@ -113,10 +118,8 @@ class Survey:
         types = {}
         for name, seen in self.columns.items():
             if name in kinds:
-                types[name] = _type_of_kind(name, seen, kinds[name])
-                may_be_whole = name in known and (known[name].whole or known[name].is_nominal)
-                if types[name] == "whole" and not may_be_whole:  # the same type whatever the day's rows
-                    types[name] = "number"
+                is_whole = name in known and (known[name].whole or known[name].is_nominal)
+                types[name] = _type_of_kind(name, seen, kinds[name], is_whole)
             elif expected.is_learned(name):
                 types[name] = _guess(seen)
                 if types[name] == "string":
@@ -168,12 +171,13 @@ def _guess(seen: Seen) -> str:
         return "string"
     if "number" not in seen.misfits:
         return "number" if "whole" in seen.misfits else "whole"
-    # Arrow also takes 0x1F for a whole number, which it is not.
-    return next((name for name in _GUESSES[2:] if name not in seen.misfits), "string")
+    others = ("boolean", "date", "timestamp_ntz", "timestamp")
+    return next((name for name in others if name not in seen.misfits), "string")
 
 
-def _type_of_kind(name: str, seen: Seen, kind: Kind) -> str:
-    candidates = _TYPES_OF_KIND.get(kind, [kind])
+def _type_of_kind(name: str, seen: Seen, kind: Kind, is_whole: bool) -> str:
+    """As far as the cells allow, the same type whatever the day's rows."""
+    candidates = _TYPES_OF_KIND.get("whole" if is_whole and kind == "number" else kind, [kind])
     if fitting := [each for each in candidates if each not in seen.misfits]:
         return fitting[0]
     raise _misfit_error(name, seen, candidates[-1], f"must hold a {kind.removesuffix('_ntz')} in each row")
