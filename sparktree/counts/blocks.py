@@ -9,8 +9,6 @@ from numpy import ndarray
 
 from sparktree.tree.routing import Values, read_only
 
-BLOCK_BYTES = 8 << 20
-
 
 @dataclass(frozen=True)
 class Block:

@@ -58,13 +58,15 @@ class Room:
     budget: int  # bytes
     sorted_rows: int  # of a sorted level
     local_rows: int  # a node this small is finished in one place
+    block_rows: int
 
     @classmethod
     def of(cls, megabytes: int, max_local_rows: int | None, n_features: int, value_bytes: int) -> "Room":
         """`value_bytes` is 0 if the values are held anyway."""
         budget = megabytes << 20
         rows = min(budget // (value_bytes + 4 * n_features + _ROW_BYTES), MOST_VISITS - 1)
-        return cls(budget, rows, rows if max_local_rows is None else min(max_local_rows, rows))
+        block_rows = int(np.clip(budget // 16 // max(value_bytes, 1), 256, 1 << 17))
+        return cls(budget, rows, rows if max_local_rows is None else min(max_local_rows, rows), block_rows)
 
 
 class Source(ABC):

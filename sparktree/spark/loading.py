@@ -1,0 +1,169 @@
+"""A Spark DataFrame as a source of rows. The input is read once."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import reduce
+from math import ceil
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from sparktree.counts.blocks import Block
+from sparktree.counts.packing import Packer, Roles
+from sparktree.counts.survey import Survey
+from sparktree.counts.threads import in_threads
+from sparktree.errors import DataError, SparktreeError
+from sparktree.learn.cart import draws_folds
+from sparktree.learn.held_rows import HeldRows
+from sparktree.learn.roles import assign_roles
+from sparktree.learn.settings import Settings
+from sparktree.learn.source import Room, Source
+from sparktree.learn.training_set import TrainingSet, training_set
+from sparktree.spark import messages
+from sparktree.spark.columns import TableColumns, plain_arrays
+from sparktree.spark.machines import Machines
+from sparktree.spark.messages import Message
+from sparktree.spark.parquet_scan import RowGroup, row_groups
+from sparktree.spark.rows import Audited, SparkRows
+from sparktree.spark.shelves import BLOCK, REPORT, CacheShelf, Folder, FolderShelf, Post, Shelf
+
+log = logging.getLogger("sparktree")
+_COLLECTED_BYTES = 64 << 20  # more would strain the driver's JVM, so a task takes the table instead
+_TASK_BYTES = 32 << 20, 1 << 30  # a pass's tasks read between these, as slots allow
+Batches = Iterable[list[pa.Array]]
+
+
+@dataclass
+class Loader:
+    """Packs batches into blocks, and surveys them."""
+
+    roles: Roles
+    hashes_rows: bool
+    keeps_hashes: bool
+    survey: Survey | None = None
+
+    def pack(self, batches: Batches) -> Iterator[Block]:
+        for arrays in batches:
+            block, survey = Packer(self.roles, arrays).pack(self.hashes_rows)
+            self.survey = self.survey.merge(survey) if self.survey else survey
+            self.survey.check_limits(self.roles.label.column, self.roles.fold)
+            if block:
+                kept = {
+                    name: each for name, each in block.extras.items() if name != "hash" or self.keeps_hashes
+                }
+                yield replace(block, extras=kept)
+
+    def send(self, batches: Batches, post: Post) -> Iterator[Message]:
+        own = replace(self)
+        try:
+            yield from ((BLOCK, post.wrap(block)) for block in own.pack(batches))
+            report: Survey | SparktreeError | None = own.survey
+        except SparktreeError as error:
+            report = error
+        yield REPORT, post.wrap(messages.outcome(lambda: report))
+
+
+def _batches_of(size: int, batches: Iterator[pa.RecordBatch]) -> Iterator[list[pa.Array]]:
+    held: list[pa.RecordBatch] = []
+    for batch in batches:
+        for start in range(0, batch.num_rows, size):
+            held.append(batch.slice(start, size))
+            if 2 * sum(map(len, held)) > size:
+                yield plain_arrays(held)
+                held = []
+    if held:
+        yield plain_arrays(held)
+
+
+@contextmanager
+def load_table(table: DataFrame, settings: Settings) -> Iterator[tuple[Source, TrainingSet]]:
+    if table.isStreaming:
+        raise DataError(
+            "A tree cannot be fitted on a streaming DataFrame. Fit on a table; the model can score a stream."
+        )
+    with ExitStack() as cleanup:
+        yield _Load(table, settings, cleanup).source()
+
+
+class _Load:
+    def __init__(self, table: DataFrame, settings: Settings, cleanup: ExitStack) -> None:
+        self.table, self.settings, self.cleanup = table, settings, cleanup
+        self.columns, self.machines = TableColumns(table), Machines.of(table.sparkSession)
+        self.roles = roles = assign_roles(self.columns.names, self.columns.look_at, settings)
+        self.room = Room.of(
+            settings.max_memory_in_mb, settings.max_local_rows, len(roles.features), roles.value_bytes
+        )
+        self.local_folder = None if settings.staging_dir else self.machines.shared_folder
+        self.folder = (
+            self.local_folder if settings.staging_dir in (None, "", "cache") else settings.staging_dir
+        )
+        is_hashed = draws_folds(settings) or bool(settings.checkpoint_dir) or not self.folder
+        self.loader = Loader(roles, is_hashed, draws_folds(settings))
+
+    def source(self) -> tuple[Source, TrainingSet]:
+        log.info("Reading %d features", len(self.roles.features))
+        n_slots, room = self.machines.n_slots, self.room
+        groups = row_groups(self.table, self.roles.columns) if n_slots else None
+        if groups is not None and sum(group.n_rows for group in groups) <= room.local_rows:
+            return self._read_here(groups)
+        shelf = self._new_shelf()
+        data = training_set(self.roles, shelf.fill(*self._reading(groups)), self.settings)
+        n_bytes = data.n_rows * self.roles.value_bytes
+        least, most = (ceil(n_bytes / size) for size in _TASK_BYTES[::-1])
+        shelf.n_tasks = max(least, min(most + 1, n_slots or most + 1))
+        if data.n_rows <= room.local_rows and (self.local_folder or n_bytes <= _COLLECTED_BYTES):
+            audit = Audited()
+            blocks = list(audit.watch(shelf.blocks()))
+            audit.checked(data)
+            return self._held(blocks, data), data
+        post = Post()
+        if self.local_folder:
+            post = Folder.inside(self.local_folder)
+            self.cleanup.callback(post.remove)
+        return SparkRows(shelf, self._new_shelf, post, data, room, n_slots or shelf.n_tasks), data
+
+    def _new_shelf(self) -> Shelf:
+        shelf = FolderShelf(self.table.sparkSession, self.folder) if self.folder else CacheShelf()
+        self.cleanup.callback(shelf.release)
+        return shelf
+
+    def _reading(self, groups: list[RowGroup] | None) -> tuple[DataFrame, Callable]:
+        """A table to map over, and the task that loads it."""
+        loader, size, n_slots = self.loader, self.room.block_rows, self.machines.n_slots or 1
+        if not groups:
+            table = self.columns.selected(self.roles.columns)
+            if self.machines.shared_folder:  # each task costs time, and there are no more cores to win
+                table = table.coalesce(n_slots)
+            return table, lambda batches, post: loader.send(_batches_of(size, batches), post)
+        n_bytes = sum(group.n_rows for group in groups) * self.roles.value_bytes
+        n_tasks = min(len(groups), max(n_slots, ceil(n_bytes / _TASK_BYTES[1])))
+
+        def read(batches: Iterator[pa.RecordBatch], post: Post) -> Iterator[Message]:
+            own = [
+                group
+                for batch in batches
+                for first in batch.column(0).to_pylist()
+                for group in groups[first::n_tasks]
+            ]
+            return loader.send((arrays for group in own for arrays in group.batches(size)), post)
+
+        return self.table.sparkSession.range(0, n_tasks, 1, n_tasks), read
+
+    def _read_here(self, groups: list[RowGroup]) -> tuple[Source, TrainingSet]:
+        def read(group: RowGroup) -> tuple[list[Block], Survey | None]:
+            loader = replace(self.loader)
+            return list(loader.pack(group.batches(self.room.block_rows))), loader.survey
+
+        parts = in_threads(read, groups, self.machines.driver_threads)
+        surveys = [survey for _, survey in parts if survey]
+        data = training_set(self.roles, reduce(Survey.merge, surveys) if surveys else None, self.settings)
+        blocks = [block for own, _ in parts for block in own]
+        del parts
+        return self._held(blocks, data), data
+
+    def _held(self, blocks: list[Block], data: TrainingSet) -> HeldRows:
+        """Empties `blocks` as it goes, to free them."""
+        joined = Block.join((data.codebook.decode(blocks.pop()) for _ in range(len(blocks))), data.n_rows)
+        return HeldRows(joined, data.spread, self.room, self.machines.driver_threads)

@@ -1,0 +1,136 @@
+"""Bytes between Python tasks, carried as rows of a DataFrame.
+
+Spark batches rows for Python by their number, so rows of megabytes would make batches of gigabytes, and the
+setting that limits them is the caller's. A message is therefore cut into small pieces.
+"""
+
+import pickle
+import sys
+import zipimport
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark import TaskContext
+from pyspark.sql import DataFrame
+
+from sparktree.errors import SparktreeError
+
+Message = tuple[int, pa.Buffer]  # a key and a body
+PIECE_BYTES = 1024
+WHOLE = 1 << 30  # a piece size for messages that only the driver reads
+_SCHEMA = "key int, sender int, place long, is_last boolean, piece binary"
+_NAMES = [field.split()[0] for field in _SCHEMA.split(", ")]
+
+
+def sent(
+    table: DataFrame, task: Callable[[Iterator[pa.RecordBatch]], Iterable[Message]], piece: int
+) -> DataFrame:
+    """The messages that `task` makes of each partition."""
+
+    def cut(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        sender, place = task_context().partitionId(), 0
+        for key, body in task(batches):
+            edges = np.r_[0 : body.size : piece, body.size].astype(np.int32)
+            count = len(edges) - 1
+            pieces = pa.Array.from_buffers(pa.binary(), count, [None, pa.py_buffer(edges), body])
+            places = np.arange(place, place + count)
+            place += count
+            heads = [
+                np.full(count, key, np.int32),
+                np.full(count, sender, np.int32),
+                places,
+                places == place - 1,
+            ]
+            yield pa.record_batch([*map(pa.array, heads), pieces], names=_NAMES)
+        _forget_zip_importers()
+
+    return table.mapInArrow(cut, _SCHEMA)  # type: ignore[arg-type]
+
+
+def task_context() -> TaskContext:
+    context = TaskContext.get()
+    assert context  # only tasks call this
+    return context
+
+
+def _forget_zip_importers() -> None:
+    """Before each task a worker rereads the archive of every importer in this cache, which takes longer than a pass."""
+    for path, importer in list(sys.path_importer_cache.items()):
+        if isinstance(importer, zipimport.zipimporter):
+            del sys.path_importer_cache[path]
+
+
+def received(batches: Iterable[pa.RecordBatch]) -> Iterator[Message]:
+    parts: list[memoryview] = []
+    for batch in batches:
+        if not batch.num_rows:
+            continue
+        pieces = batch.column("piece")
+        _, edge_buffer, data = pieces.buffers()
+        edge_type = np.int64 if pa.types.is_large_binary(pieces.type) else np.int32
+        edges = np.frombuffer(edge_buffer, edge_type, len(pieces) + pieces.offset + 1)[pieces.offset :]
+        start = 0
+        for last in np.flatnonzero(batch.column("is_last").to_numpy(zero_copy_only=False)):
+            parts.append(memoryview(data)[edges[start] : edges[last + 1]])
+            yield batch.column("key")[last].as_py(), pa.py_buffer(b"".join(parts))
+            parts, start = [], last + 1
+        if start < len(pieces):
+            parts.append(memoryview(data)[edges[start] : edges[-1]])
+
+
+def collected(messages: DataFrame) -> Iterator[Message]:
+    parts = []
+    rows = messages.select("key", "is_last", "piece").collect()[::-1]
+    while rows:
+        key, is_last, piece = rows.pop()
+        parts.append(piece)
+        if is_last:
+            yield key, pa.py_buffer(b"".join(parts))
+            parts = []
+
+
+def shuffled(messages: DataFrame, n_tasks: int) -> DataFrame:
+    """Messages with the same key meet in one task, one key after another."""
+    return messages.repartition(n_tasks, "key").sortWithinPartitions("key", "sender", "place")
+
+
+def spread_keys(n_tasks: int) -> list[int]:
+    """Keys that `shuffled` sends to tasks 0, 1, ...: Spark takes their Murmur3 hash, seeded with 42."""
+
+    def turned(words: np.ndarray, bits: int) -> np.ndarray:
+        return words << bits | words >> 32 - bits
+
+    words = turned(np.arange(40 * n_tasks, dtype=np.uint32) * np.uint32(0xCC9E2D51), 15) * np.uint32(
+        0x1B873593
+    )
+    words = (turned(words ^ 42, 13) * np.uint32(5) + np.uint32(0xE6546B64)) ^ 4
+    words = (words ^ words >> 16) * np.uint32(0x85EBCA6B)
+    words = (words ^ words >> 13) * np.uint32(0xC2B2AE35)
+    return np.unique((words ^ words >> 16).view(np.int32) % n_tasks, return_index=True)[1].tolist()
+
+
+def outcome(work: Callable[[], Any]) -> pa.Buffer:
+    """The result of `work`, or the user's error: raised in a task, it would be retried and then buried in a trace."""
+    try:
+        result = work()
+    except SparktreeError as error:
+        result = error
+    return pa.py_buffer(pickle.dumps(result, protocol=5))
+
+
+def result_of(body: pa.Buffer) -> Any:
+    result = pickle.loads(body)
+    if isinstance(result, SparktreeError):
+        raise result
+    return result
+
+
+def merged(bodies: Iterable[pa.Buffer]) -> Any:
+    """None if no task had a result."""
+    total = None
+    for body in bodies:
+        if (result := result_of(body)) is not None:
+            total = result if total is None else total.merge(result)
+    return total

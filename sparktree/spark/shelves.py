@@ -1,0 +1,182 @@
+"""Where blocks wait between passes: in Spark's cache, or as files in a folder."""
+
+import os
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import fs
+from pyspark import StorageLevel
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from sparktree.counts.blocks import Block
+from sparktree.counts.folders import open_folder
+from sparktree.spark import messages
+from sparktree.spark.messages import PIECE_BYTES, WHOLE, Message
+
+BLOCK, REPORT = 0, 1  # keys of what a filling task sends
+Task = Callable[[Iterator[Block]], Iterable[Message]]
+_FAN_IN = 4
+
+
+class Post:
+    """Bodies travel inside their messages."""
+
+    def wrap(self, content: Block | pa.Buffer) -> pa.Buffer:
+        if not isinstance(content, Block):
+            return content
+        sink = pa.BufferOutputStream()
+        content.write(sink)
+        return sink.getvalue()
+
+    def unwrap(self, body: pa.Buffer) -> pa.Buffer:
+        return body
+
+    def remove(self) -> None:
+        """Nothing was left anywhere."""
+
+
+@dataclass(frozen=True)
+class Folder(Post):
+    """Bodies are files, and messages name them. A retried task writes new ones, and only those are named."""
+
+    files: fs.FileSystem
+    path: str
+
+    @classmethod
+    def inside(cls, location: str) -> "Folder":
+        files, parent = open_folder(location, "stagingDir")
+        path = f"{parent}/sparktree-{uuid.uuid4().hex}"
+        files.create_dir(path)
+        return cls(files, path)
+
+    def wrap(self, content: Block | pa.Buffer) -> pa.Buffer:
+        name = uuid.uuid4().hex
+        with self.files.open_output_stream(f"{self.path}/{name}") as sink:
+            content.write(sink) if isinstance(content, Block) else sink.write(content)
+        return pa.py_buffer(name.encode())
+
+    def unwrap(self, body: pa.Buffer) -> pa.Buffer:
+        with self.files.open_input_file(self._file(body)) as source:
+            return source.read_buffer()
+
+    def discard(self, body: pa.Buffer) -> None:
+        with suppress(OSError):  # Windows keeps a mapped file; it goes with the folder
+            self.files.delete_file(self._file(body))
+
+    def remove(self) -> None:
+        with suppress(OSError):
+            self.files.delete_dir(self.path)
+
+    def _file(self, body: pa.Buffer) -> str:
+        return f"{self.path}/{os.fsdecode(body.to_pybytes())}"
+
+
+def gathered(results: DataFrame, n_tasks: int | None) -> Any:
+    """Merge results on the executors until few are left, so the driver's traffic does not grow with the tasks."""
+
+    def merge(batches: Iterator[pa.RecordBatch]) -> Iterator[Message]:
+        yield (
+            REPORT,
+            messages.outcome(lambda: messages.merged(body for _, body in messages.received(batches))),
+        )
+
+    n_tasks = n_tasks or 64 * _FAN_IN
+    while n_tasks > _FAN_IN:
+        n_tasks = ceil(n_tasks / _FAN_IN**3)
+        keyed = results.withColumn("key", F.col("sender") % n_tasks)
+        results = messages.sent(
+            messages.shuffled(keyed, n_tasks), merge, PIECE_BYTES if n_tasks > _FAN_IN else WHOLE
+        )
+    return messages.merged(body for _, body in messages.collected(results))
+
+
+class Shelf(ABC):
+    n_tasks: int = 1  # of a pass
+
+    @abstractmethod
+    def fill(
+        self, table: DataFrame, task: Callable[[Iterator[pa.RecordBatch], Post], Iterable[Message]]
+    ) -> Any:
+        """Keep the BLOCKs that the task sends, wrapped by the post it is given. Returns its REPORTs, merged."""
+
+    @abstractmethod
+    def scan(self, task: Task, piece: int = PIECE_BYTES) -> DataFrame:
+        """One pass."""
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Block]:
+        """On the driver."""
+
+    @abstractmethod
+    def release(self) -> None: ...
+
+
+class CacheShelf(Shelf):
+    def __init__(self) -> None:
+        self.cached: DataFrame | None = None
+
+    def fill(
+        self, table: DataFrame, task: Callable[[Iterator[pa.RecordBatch], Post], Iterable[Message]]
+    ) -> Any:
+        token = uuid.uuid4()  # Spark shares a cache between equal plans, and another fit may release its own
+        sent = messages.sent(table, lambda batches: task(batches, Post()) if token else (), PIECE_BYTES)
+        self.cached = sent.persist(StorageLevel.MEMORY_AND_DISK)
+        return gathered(self.cached.where(F.col("key") == REPORT), None)
+
+    def scan(self, task: Task, piece: int = PIECE_BYTES) -> DataFrame:
+        assert self.cached is not None
+        blocks = (
+            self.cached.where(F.col("key") == BLOCK).select("key", "is_last", "piece").coalesce(self.n_tasks)
+        )
+        return messages.sent(
+            blocks, lambda batches: task(Block.read(body) for _, body in messages.received(batches)), piece
+        )
+
+    def blocks(self) -> Iterator[Block]:
+        bodies = self.scan(lambda blocks: ((BLOCK, Post().wrap(block)) for block in blocks), WHOLE)
+        return (Block.read(body) for _, body in messages.collected(bodies))
+
+    def release(self) -> None:
+        if self.cached is not None:
+            self.cached.unpersist(blocking=True)
+
+
+class FolderShelf(Shelf):
+    def __init__(self, spark: SparkSession, location: str) -> None:
+        self.spark, self.folder = spark, Folder.inside(location)
+        self.names: list[pa.Buffer] = []
+
+    def fill(
+        self, table: DataFrame, task: Callable[[Iterator[pa.RecordBatch], Post], Iterable[Message]]
+    ) -> Any:
+        folder = self.folder
+        names = list(messages.collected(messages.sent(table, lambda batches: task(batches, folder), WHOLE)))
+        self.names = [body for key, body in names if key == BLOCK]
+        return messages.merged(folder.unwrap(body) for key, body in names if key == REPORT)
+
+    def scan(self, task: Task, piece: int = PIECE_BYTES) -> DataFrame:
+        folder, names, n_tasks = self.folder, [name.to_pybytes() for name in self.names], self.n_tasks
+
+        def read(batches: Iterator[pa.RecordBatch]) -> Iterable[Message]:
+            own = [
+                name
+                for batch in batches
+                for first in batch.column(0).to_pylist()
+                for name in names[first::n_tasks]
+            ]
+            return task(Block.read(folder.unwrap(pa.py_buffer(name))) for name in own)
+
+        return messages.sent(self.spark.range(0, n_tasks, 1, n_tasks), read, piece)
+
+    def blocks(self) -> Iterator[Block]:
+        return (Block.read(self.folder.unwrap(name)) for name in self.names)
+
+    def release(self) -> None:
+        self.folder.remove()
