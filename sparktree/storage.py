@@ -104,12 +104,22 @@ def write_file(path: Location, text: str, spark: Any = None) -> None:
     folder = open_folder(parent or ".", spark)
     if not folder.can_rename:
         raise ParameterError(f"Spark Connect cannot write the single file {path}. Write it on this machine.")
-    draft = _DRAFT + uuid4().hex
+    _put(folder, {name: text.encode()})
+
+
+def _put(folder: Folder, contents: dict[str, bytes]) -> None:
+    """All the writing comes before any renaming, so a full disk changes nothing."""
+    drafts = {name: _DRAFT + uuid4().hex for name in contents}
     try:
-        folder.write(draft, text.encode())
-        folder.rename(draft, name)
-    finally:
-        folder.remove(draft)
+        for name, draft in drafts.items():
+            folder.write(draft, contents[name])
+        for name, draft in drafts.items():
+            folder.rename(draft, name)
+    except BaseException:
+        for draft in drafts.values():
+            with suppress(OSError):
+                folder.remove(draft)
+        raise
 
 
 def _publish(folder: Folder, content: bytes, extras: dict[str, bytes], stale: list[str]) -> None:
@@ -117,12 +127,7 @@ def _publish(folder: Folder, content: bytes, extras: dict[str, bytes], stale: li
     number = int(basename(dirname(earlier[-1]))[:9]) + 1 if earlier else 1
     saved = f"{SAVES}/{number:09}-{uuid4().hex[:8]}/part-00000"
     if folder.can_rename:
-        # All the writing comes first, so a full disk changes nothing.
-        drafts = {name: _DRAFT + uuid4().hex for name in (saved, *extras)}
-        for name, draft in drafts.items():
-            folder.write(draft, extras.get(name, content))
-        for name, draft in drafts.items():
-            folder.rename(draft, name)
+        _put(folder, {saved: content, **extras})
     else:
         folder.write(saved, content)
         for name, extra in extras.items():

@@ -11,10 +11,12 @@ from pyspark.ml.param import Param, Params
 from sparktree.errors import ParameterError
 from sparktree.ml.checks import Check, OrNone, Refusal
 
-_FROM_MLLIB = {
+# For names that users bring from MLlib or from the other algorithm.
+_ADVICE = {
     "maxBins": "Every distinct value is a candidate, so leave it out.",
     "minInfoGain": "Size the tree with cp (CART) or confidenceFactor (C4.5).",
     "minWeightFractionPerNode": "For CART, a minInstancesPerNode below 1 is a share of the rows.",
+    "cp": "C4.5 is pruned by confidenceFactor.",
     "cacheNodeIds": "It is not needed, so leave it out.",
     "checkpointInterval": "Set checkpointDir to make a fit resumable.",
     "pruneTree": "Use pruning='none' to keep the grown tree.",
@@ -74,7 +76,7 @@ class CheckedParams(Params):
         if name not in known.values():
             near = get_close_matches(name.lower().replace("_", ""), known, n=1)
             hint = f"Did you mean {known[near[0]]!r}?" if near else f"It has: {', '.join(known.values())}."
-            hint = _FROM_MLLIB.get(name, hint)
+            hint = _ADVICE.get(name, hint)
             raise ParameterError(f"{type(self).__name__} has no parameter {name!r}. {hint}")
         try:
             return self.getParam(name).typeConverter(value)

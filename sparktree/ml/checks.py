@@ -9,7 +9,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from sparktree.errors import SchemaError
 from sparktree.tree.schema import Level
 
 Check = Callable[[Any], Any]
@@ -185,3 +187,11 @@ def directions(value: Any) -> dict[str, int]:
     ):
         raise Refusal("a dict from feature name to 1 (rising), -1 (falling) or 0 (free)")
     return {str(name): int(sign) for name, sign in value.items()}
+
+
+def table(dataset: Any) -> Any:
+    """Not a parameter, but what `fit` and `transform` are given."""
+    if not (isinstance(dataset, pd.DataFrame) or hasattr(type(dataset), "sparkSession")):
+        found = f"{type(dataset).__module__}.{type(dataset).__name__}"
+        raise SchemaError(f"The data must be a Spark or pandas DataFrame, but is a {found}. Convert it.")
+    return dataset

@@ -4,6 +4,7 @@ from typing import Any, ClassVar, TypeVar
 
 from pyspark.ml import Estimator
 
+from sparktree.ml import checks
 from sparktree.ml.fitting import fit_tree
 from sparktree.ml.models import (
     C45ClassificationModel,
@@ -25,7 +26,7 @@ class TreeEstimator(Estimator[M], Saveable):
         self._set(**params)
 
     def _fit(self, dataset: Any) -> M:
-        model: Any = self._model_class(fit_tree(dataset, self.settings()))
+        model: Any = self._model_class(fit_tree(checks.table(dataset), self.settings()))
         # With the estimator's uid, as in MLlib, the model answers to the estimator's param maps.
         return self._copyValues(model._resetUid(self.uid))
 

@@ -12,6 +12,7 @@ from pyspark.ml.linalg import DenseVector
 from sparktree.errors import ParameterError, SchemaError
 from sparktree.export.scored import Outputs, in_slots, transform_frame, vector_slots
 from sparktree.export.tree import Tree
+from sparktree.ml import checks
 from sparktree.ml.params import (
     OUTPUTS,
     C45Params,
@@ -88,10 +89,8 @@ class TreeModel(Model, Saveable):
 
     def _transform(self, dataset: Any) -> Any:
         outputs = Outputs(*(self.getOrDefault(name) if self.hasParam(name) else None for name in OUTPUTS))
-        if isinstance(dataset, pd.DataFrame):
+        if isinstance(checks.table(dataset), pd.DataFrame):
             return transform_frame(dataset, self.tree, outputs)
-        if not hasattr(dataset, "sparkSession"):
-            raise SchemaError(f"transform takes a Spark or pandas DataFrame, not a {type(dataset).__name__}.")
         return scoring.transform(dataset, self.tree, outputs)
 
     def _set(self, **params: Any) -> Self:
@@ -128,7 +127,7 @@ class TreeModel(Model, Saveable):
 
 def _with_thresholds(tree: Tree, thresholds: list[float] | None) -> Tree:
     if thresholds is None:
-        return tree if tree.thresholds is None else tree.with_thresholds(None)
+        return tree.with_thresholds(None)
     slots = vector_slots(tree)
     if len(thresholds) == slots[-1] + 1:
         return tree.with_thresholds([thresholds[slot] for slot in slots])
