@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from sparktree.compiled import inlined
 from sparktree.counts.blocks import Block
-from sparktree.counts.gains import AGREEMENT, ROWS, SUMS, VARIANCE, WEIGHT, Scoring
+from sparktree.counts.gains import AGREEMENT, ENTROPY, ROWS, SUMS, VARIANCE, WEIGHT, Scoring
 from sparktree.tree.forest import Forest
 from sparktree.tree.routing import Visits, split_branches
 
@@ -78,7 +78,7 @@ class Question:
             )
         if self.class_factors is not None:
             weights = self.class_factors[labels] * (1 if weights is None else weights)
-        if self.scoring.is_c45 and not (visits.fraction == 1).all():
+        if self.scoring.criterion == ENTROPY and not (visits.fraction == 1).all():
             weights = visits.fraction * (1 if weights is None else weights)
         return Target(labels, _NONE if weights is None else weights, _NONE)
 

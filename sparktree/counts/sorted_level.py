@@ -53,7 +53,9 @@ class SortedLevel:
         if question.n_sums > _FEW_CLASSES:
             renumber_classes(target.sums, self.starts, np.empty(question.n_sums, np.int64), n_sums)
         visits = SortedVisits(self.order, self.starts, self.visits.row, self.block.values, target, n_sums)
-        offers = SortedOffers(self, question, visits, np.where(question.asked, question.floors, np.inf))
+        offers = SortedOffers(
+            self, question, visits, np.ascontiguousarray(np.where(question.asked, question.floors, np.inf))
+        )
         offers.scan(offers.gains, leaders=question.floors.copy() if question.n_best == 1 else np.zeros(0))
         return offers
 

@@ -1,9 +1,10 @@
 """Totals of the rows that end at each node."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy import ndarray
 
 from sparktree.compiled import kernel
@@ -89,33 +90,52 @@ class Tally:
 
 
 @dataclass
-class Ends:
-    """What ended at each of some nodes.
+class SparseTally:
+    """A tally for each (slot, code) pair that occurs."""
 
-    C4.5's raising can bring a known level to a node that has no branch for it. Such strays are kept apart.
-    """
+    keys: ndarray  # sorted
+    tally: Tally
+
+    @classmethod
+    def empty(cls, n_totals: int) -> "SparseTally":
+        return cls(np.zeros(0, np.int64), Tally.empty(0, n_totals))
+
+    @classmethod
+    def of(cls, n_totals: int, block: Block, visits: Visits, slots: ndarray, codes: ndarray) -> "SparseTally":
+        places, keys = pd.factorize(slots.astype(np.int64) * _CODES + codes.astype(np.int64), sort=True)
+        return cls(keys, Tally.of(len(keys), n_totals, block, visits, places))
+
+    @property
+    def slots(self) -> ndarray:
+        return self.keys // _CODES
+
+    @property
+    def codes(self) -> ndarray:
+        return self.keys % _CODES
+
+    def of_slot(self, slot: int) -> tuple[ndarray, Tally]:
+        own = slice(*np.searchsorted(self.keys, [slot * _CODES, (slot + 1) * _CODES]))
+        return self.keys[own] % _CODES, self.tally.take(own)
+
+    def merge(self, other: "SparseTally") -> "SparseTally":
+        keys = np.union1d(self.keys, other.keys)
+        return SparseTally(keys, self._over(keys).merge(other._over(keys)))
+
+    def _over(self, keys: ndarray) -> Tally:
+        tally, at = Tally.empty(len(keys), self.tally.totals.shape[1]), np.searchsorted(keys, self.keys)
+        tally.rows[at], tally.totals[at] = self.tally.rows, self.tally.totals
+        return tally
+
+
+@dataclass
+class Ends:
+    """What ended at each of some nodes."""
 
     at_nodes: Tally
-    stray_keys: ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # sorted
-    strays: Tally | None = None
-
-    @property
-    def stray_slots(self) -> ndarray:
-        return self.stray_keys // _CODES
-
-    @property
-    def stray_codes(self) -> ndarray:
-        return self.stray_keys % _CODES
+    strays: SparseTally  # C4.5's raising can bring a known level to a node that has no branch for it
 
     def merge(self, other: "Ends") -> "Ends":
-        keys = np.union1d(self.stray_keys, other.stray_keys)
-        strays = Tally.empty(len(keys), self.at_nodes.totals.shape[1])
-        for part in (self, other):
-            if part.strays is not None:
-                at = np.searchsorted(keys, part.stray_keys)
-                strays.rows[at] += part.strays.rows
-                strays.totals[at] += part.strays.totals
-        return Ends(self.at_nodes.merge(other.at_nodes), keys, strays if len(keys) else None)
+        return Ends(self.at_nodes.merge(other.at_nodes), self.strays.merge(other.strays))
 
 
 class EndCounter:
@@ -128,19 +148,16 @@ class EndCounter:
         for block, visits in pieces:
             more = self._count(block, visits)
             ends = ends.merge(more) if ends else more
-        return ends or Ends(Tally.empty(*self.shape))
+        return ends or Ends(Tally.empty(*self.shape), SparseTally.empty(self.shape[1]))
 
     def _count(self, block: Block, visits: Visits) -> Ends:
-        keys, strays = np.zeros(0, np.int64), None
+        strays = SparseTally.empty(self.shape[1])
         if self.finds_strays:
             stopped = np.flatnonzero(self.forest.nodes["n_children"][visits.node])
-            codes = values_at(
-                block.values, self.forest.splits(visits.node[stopped])["feature"], visits.row[stopped]
-            )
+            features = self.forest.splits(visits.node[stopped])["feature"]
+            codes = values_at(block.values, features, visits.row[stopped])
             if (is_known := ~np.isnan(codes)).any():
                 lost = visits.take(stopped[is_known])
-                found = self.slots[lost.node].astype(np.int64) * _CODES + codes[is_known].astype(np.int64)
-                keys, slots = np.unique(found, return_inverse=True)
-                strays = Tally.of(len(keys), self.shape[1], block, lost, slots)
+                strays = SparseTally.of(self.shape[1], block, lost, self.slots[lost.node], codes[is_known])
                 visits = visits.take(np.delete(np.arange(len(visits.row)), stopped[is_known]))
-        return Ends(Tally.of(*self.shape, block, visits, self.slots.take(visits.node)), keys, strays)
+        return Ends(Tally.of(*self.shape, block, visits, self.slots.take(visits.node)), strays)

@@ -1,19 +1,20 @@
 """A C4.5 fit: grow, collapse, prune, then move each threshold onto a value of the training set."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 from numpy import ndarray
 
 from sparktree.counts.blocks import Block
 from sparktree.counts.gains import DUST, ENTROPY, Scoring
+from sparktree.counts.histograms import Greatest
 from sparktree.learn import notes
 from sparktree.learn.c45_growth import C45Growth
 from sparktree.learn.c45_nodes import class_weights, information, weights_of
 from sparktree.learn.c45_pruning import Pruner
 from sparktree.learn.grower import Grower, log, plant
 from sparktree.learn.settings import Settings
+from sparktree.learn.source import Source
 from sparktree.learn.training_set import TrainingSet
 from sparktree.tree.fitted import ROOT, FittedTree, Summary
 from sparktree.tree.forest import Forest
@@ -34,12 +35,19 @@ def growth_of(data: TrainingSet, settings: Settings) -> C45Growth:
     )
 
 
-@dataclass
-class _Greatest:
-    values: ndarray
+def training_values(source: Source, features: ndarray, limits: ndarray) -> ndarray:
+    """The greatest value of each feature that does not pass its limit, and so routes every training row alike."""
 
-    def merge(self, other: "_Greatest") -> "_Greatest":
-        return _Greatest(np.maximum(self.values, other.values))
+    def greatest(blocks: Iterable[Block]) -> Greatest:
+        found = np.full(len(limits), -np.inf)
+        for block in blocks:
+            for feature in np.unique(features):
+                own = np.flatnonzero(features == feature)
+                column = np.r_[-np.inf, np.sort(block.own(block.values.column(feature))).astype(float)]
+                found[own] = np.maximum(found[own], column[np.searchsorted(column, limits[own], "right") - 1])
+        return Greatest(found)
+
+    return source.run(greatest).values + 0.0 if len(limits) else limits
 
 
 class C45Fit:
@@ -55,28 +63,11 @@ class C45Fit:
         log.info("Pruning")
         growth.pruner.prune(source, forest, ROOT)
         self.forest = forest.extract(ROOT)
-        self._lower_thresholds(self.forest)
+        rules = self.forest.rules
+        cuts = rules["n_levels"] == 0
+        rules["threshold"][cuts] = training_values(source, rules["feature"][cuts], rules["threshold"][cuts])
         remarks = () if len(self.forest) > 1 else (notes.why_one_c45_leaf(growth, self.forest, was_split),)
         return self._fitted(self.forest.copy(), remarks)
-
-    def _lower_thresholds(self, forest: Forest) -> None:
-        """To the greatest training value that does not pass them, which routes every training row alike."""
-        cuts = np.flatnonzero(forest.rules["n_levels"] == 0)
-        features, limits = forest.rules["feature"][cuts], forest.rules["threshold"][cuts]
-
-        def greatest(blocks: Iterable[Block]) -> _Greatest:
-            found = np.full(len(cuts), -np.inf)
-            for block in blocks:
-                for feature in np.unique(features):
-                    own = np.flatnonzero(features == feature)
-                    column = np.r_[-np.inf, np.sort(block.own(block.values.column(feature))).astype(float)]
-                    found[own] = np.maximum(
-                        found[own], column[np.searchsorted(column, limits[own], "right") - 1]
-                    )
-            return _Greatest(found)
-
-        if len(cuts):
-            forest.rules["threshold"][cuts] = self.grower.source.run(greatest).values + 0.0
 
     def _fitted(self, forest: Forest, remarks: tuple[str, ...]) -> FittedTree:
         nodes, weights = forest.nodes, weights_of(forest.totals)

@@ -16,7 +16,7 @@ from sparktree.tree.fitted import TIE
 from sparktree.tree.forest import Forest
 
 _AVERAGE_SLACK = 0.001
-_LIMIT_SLACK = 1e-6  # a midpoint can round to just under a training value that it equals on paper
+LIMIT_SLACK = 1e-6  # a midpoint can round to just under a training value that it equals on paper
 _NATS = log(2)  # in a bit
 
 
@@ -48,7 +48,7 @@ class C45Growth:
         picks = offers.pick(
             features, slots, np.maximum(offers.gains[features, slots] - question.ties[slots], 0)
         )
-        rules = rules_of(forest, features, picks, midpoints(picks, _LIMIT_SLACK))
+        rules = rules_of(forest, features, picks, midpoints(picks.records, LIMIT_SLACK))
         children = split(forest, parents, rules, np.where(rules["n_levels"], rules["n_levels"], 2))
         share_out(forest, parents, *level.tally(parents))
         return self.still_open(forest, children)

@@ -42,8 +42,8 @@ class Refill:
             arrived.rows[waiting],
             arrived.totals[waiting],
         )
-        self.stray_parents, self.stray_codes = ids[ends.stray_slots], ends.stray_codes
-        strays = ends.strays or arrived.take(slice(0))
+        self.stray_parents, self.stray_codes = ids[ends.strays.slots], ends.strays.codes
+        strays = ends.strays.tally
         np.add.at(arrived.rows, self.stray_parents, strays.rows)
         np.add.at(arrived.totals, self.stray_parents, strays.totals)
 

@@ -106,7 +106,8 @@ class CartFit:
             validation = Validation(forest, roots, growth.objective, held, table.probes)
             unit = validation.error_under(growth.objective.answers(forest, ROOT)[0]) or 1.0
             columns |= {"xerror": validation.errors / unit, "xstd": validation.deviations / unit}
-            chosen = validation.choose(unit) if self.is_automatic else chosen
+            mean_weight = growth.objective.weights(forest.totals[:1])[0] / self.data.n_rows
+            chosen = validation.choose(unit, mean_weight) if self.is_automatic else chosen
         if self.settings.max_leaves:
             chosen = min(chosen, int(np.searchsorted(table.nsplit, self.settings.max_leaves)) - 1)
         if chosen < len(table.cp) - 1:

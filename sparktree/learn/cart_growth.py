@@ -55,7 +55,7 @@ class CartGrowth:
         del offers
 
         parents = level.nodes[slots]
-        rules = rules_of(forest, features, picks, midpoints(picks))
+        rules = rules_of(forest, features, picks, midpoints(picks.records))
         children = split(forest, parents, rules, np.full(len(parents), 2))
         forest.nodes["gain"][parents] = picks.records["gain"]
         forest.nodes["fallback"][parents] = np.where(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from sparktree.learn.c45 import C45Fit
 from sparktree.learn.cart import CartFit, draws_folds
 from sparktree.learn.checkpoint import Checkpoint
+from sparktree.learn.describe import describe
 from sparktree.learn.grower import Grower
 from sparktree.learn.notes import cautions
 from sparktree.learn.settings import Settings
@@ -17,6 +18,10 @@ def fit(source: Source, data: TrainingSet, settings: Settings) -> FittedTree:
     grower = Grower(source, Checkpoint.of(data, settings))
     fitting = (CartFit if settings.algorithm == "cart" else C45Fit)(grower, data, settings)
     tree = fitting.fit()
+    if settings.describe_splits:
+        tree = replace(
+            tree, details=describe(source, data, fitting.growth, fitting.forest, fitting.root_impurity)
+        )
     notes = (*tree.summary.notes, *cautions(tree, data, draws_folds(settings)))
     summary = Summary(data.survey.rows_read, dict(sorted(data.survey.left_out.items())), notes)
     grower.checkpoint.discard()

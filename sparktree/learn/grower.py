@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
+from sparktree.counts.gains import NO_GAIN
 from sparktree.counts.question import Picks
 from sparktree.counts.tally import Tally
 from sparktree.errors import LimitError
@@ -81,9 +82,21 @@ def split(forest: Forest, parents: ndarray, rules: ndarray, n_children: ndarray)
     return forest.add_children(parents, n_children)
 
 
-def midpoints(picks: Picks, slack: float = 0.0) -> ndarray:
+def best_first(gains: ndarray, floors: ndarray, ties: ndarray, count: int) -> tuple[ndarray, ndarray]:
+    """For each slot up to `count` features that gain more than its floor, as (features, slots), slot by slot."""
+    gains = np.where(gains > floors, gains, NO_GAIN)
+    ranked = np.full((gains.shape[1], min(count, len(gains))), -1)
+    for rank in range(ranked.shape[1]):
+        best = gains.max(axis=0)
+        found = np.flatnonzero(best > NO_GAIN)
+        ranked[found, rank] = (gains >= best - ties).argmax(axis=0)[found]
+        gains[ranked[found, rank], found] = NO_GAIN
+    return ranked[ranked >= 0], np.nonzero(ranked >= 0)[0]
+
+
+def midpoints(cuts: ndarray | dict[str, ndarray], slack: float = 0.0) -> ndarray:
     """Halfway between each cut's neighbours, plus `slack` of their gap; the lower one if that fails to part them."""
-    below, above = picks.records["below"], picks.records["above"]
+    below, above = cuts["below"], cuts["above"]
     with np.errstate(all="ignore"):
         middle = (below + above) / 2
         if slack:

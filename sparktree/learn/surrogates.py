@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from sparktree.counts.gains import AGREEMENT, NO_GAIN, Scoring
+from sparktree.counts.gains import AGREEMENT, Scoring
 from sparktree.counts.question import Question
 from sparktree.counts.visits import marked, with_paths
-from sparktree.learn.grower import Grower, midpoints, rules_of
+from sparktree.learn.grower import Grower, best_first, midpoints, rules_of
 from sparktree.learn.objective import Objective
 from sparktree.learn.source import Level, Source
 from sparktree.tree.fitted import TIE
@@ -28,30 +28,22 @@ class Surrogates:
         forest, ids, n_slots = level.forest, level.nodes[slots], len(level.nodes)
         sides = self.objective.weights(forest.totals[forest.children(ids)]).reshape(-1, 2)
         splits, placed, majority = forest.splits(ids), sides.sum(axis=1), sides.max(axis=1)
-        asked, ties, floors = (
-            np.zeros((len(self.allowed), n_slots), bool),
-            np.zeros(n_slots),
-            np.zeros(n_slots),
-        )
+        asked = np.zeros((len(self.allowed), n_slots), bool)
+        ties, floors = np.zeros((2, n_slots))
         asked[:, slots] = self.allowed[:, forest.nodes["tree"][ids]]
         asked[splits["feature"], slots] = False
         ties[slots], floors[slots] = TIE * placed, majority
         offers = level.search(Question(Scoring(AGREEMENT, 2, 2.0), asked, floors, ties, ties, self.most))
 
-        agreements = np.where(offers.gains > floors + ties, offers.gains, NO_GAIN)[:, slots]
-        ranked = np.full((len(ids), min(self.most, len(asked))), -1)
-        for rank in range(ranked.shape[1]):
-            best = agreements.max(axis=0)
-            found = np.flatnonzero(best > NO_GAIN)
-            ranked[found, rank] = (agreements >= best - ties[slots]).argmax(axis=0)[found]
-            agreements[ranked[found, rank], found] = NO_GAIN
-        owners, ranks = np.nonzero(ranked >= 0)
-        features, at = ranked[owners, ranks], slots[owners]
+        features, owners = best_first(offers.gains[:, slots], (floors + ties)[slots], ties[slots], self.most)
+        at = slots[owners]
         picks = offers.pick(features, at, offers.gains[features, at] - ties[at])
-        rules = rules_of(forest, features, picks, midpoints(picks))
+        rules = rules_of(forest, features, picks, midpoints(picks.records))
         rules["agreement"] = (picks.records["gain"] - majority[owners]) / sides.min(axis=1)[owners]
         order = np.argsort(np.r_[np.arange(len(ids)), owners], kind="stable")
-        forest.set_rules(ids, 1 + (ranked >= 0).sum(axis=1), np.concatenate([splits, rules])[order])
+        forest.set_rules(
+            ids, 1 + np.bincount(owners, minlength=len(ids)), np.concatenate([splits, rules])[order]
+        )
         forest.nodes["lacks_surrogates"][ids] = 0
 
     def find_postponed(self, grower: Grower, forest: Forest) -> None:

@@ -84,7 +84,7 @@ class Validation:
         costs = np.repeat(self._costs(answer[None]), len(self.ends), axis=0)
         return float(self._error(np.arange(len(self.ends)), costs).sum())
 
-    def choose(self, unit: float) -> int:
+    def choose(self, unit: float, mean_weight: float) -> int:
         """The first probe within one deviation of the best, pairing each row's errors under the two.
 
         Pairing cancels the label noise that both trees share, which the classic rule counts against the larger.
@@ -101,6 +101,7 @@ class Validation:
             )
         excess = self.errors - self.errors[best]
         margins = self._deviations(self.squares - 2 * np.cumsum(crossed)[:-1] + self.squares[best], excess)
+        margins *= np.sqrt(mean_weight)  # or weights that sum to 1 would read as a single row
         return int((excess <= margins + TIE * unit).argmax())
 
     def _runs(self) -> Iterator[tuple[ndarray, ndarray, ndarray, ndarray]]:
