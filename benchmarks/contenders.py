@@ -130,7 +130,7 @@ def scikit_learn(frame: pd.DataFrame, _: Table) -> Callable:
 def ydf_cart(frame: pd.DataFrame, _: Table) -> Callable:
     import ydf
 
-    learner = ydf.CartLearner(label="y", max_depth=11, min_examples=1, validation_ratio=0)  # it counts nodes
+    learner = ydf.CartLearner(label="y", max_depth=11, min_examples=1, validation_ratio=0.0)  # depth in nodes
     return learner.train(frame.astype({"y": int}), verbose=0).predict
 
 
@@ -166,7 +166,7 @@ def j48(table: Table) -> Run:
             _write_arff(table.held_out, Path(folder, "b.arff")),
         )
         java = ["java", f"-Xmx{HEAP}", "-Duser.language=en", "-cp", WEKA_JAR]
-        run, output = run_process([*java, "weka.classifiers.trees.J48", "-t", train, "-T", test, "-v"])
+        run, output = run_process([*java, "weka.classifiers.trees.J48", "-t", train, "-T", test])
     run.seconds = float(re.findall(r"Time taken to build model: ([\d.]+)", output)[0])
     percent = float(re.findall(r"Correctly Classified Instances +\d+ +([\d.]+)", output)[-1])
     run.judge = lambda: {"accuracy": percent / 100}
