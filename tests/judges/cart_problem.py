@@ -10,7 +10,7 @@ DEFAULTS = {
     "impurity": "gini",
     "minInstancesPerSplit": 20,
     "minInstancesPerNode": 7,
-    "maxDepth": np.inf,
+    "maxDepth": 30,
     "maxSurrogates": 5,
     "cp": "auto",
     "pruning": "impurity",
