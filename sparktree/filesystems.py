@@ -11,9 +11,12 @@ from urllib.parse import unquote
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]+:(?=/)")
 
 
-def _literal(path: str) -> str:
+def escape_glob(path: str) -> str:
     """Spark and Hadoop read a path as a glob."""
     return re.sub(r"([\\*?\[\]{}])", r"\\\1", path)
+
+
+_literal = escape_glob
 
 
 class LocalFolder:
@@ -72,7 +75,7 @@ class HadoopFolder:
         self.path: str = self._files.makeQualified(self._new_path(path)).toString()
 
     def find(self, pattern: str) -> list[str]:
-        found = self._files.globStatus(self._new_path(f"{_literal(self.path)}/{pattern}")) or []
+        found = self._files.globStatus(self._new_path(f"{escape_glob(self.path)}/{pattern}")) or []
         return [_last_parts(status.getPath().toString(), pattern) for status in found]
 
     def is_file(self) -> bool:
@@ -123,7 +126,7 @@ class ConnectFolder:
         return False  # unknown; writing below a file fails and harms nothing
 
     def read(self, name: str) -> bytes | None:
-        rows = self._column(_literal(name), "content")
+        rows = self._column(escape_glob(name), "content")
         return bytes(rows[0][0]) if rows else None
 
     def write(self, name: str, content: bytes) -> None:
@@ -146,7 +149,7 @@ class ConnectFolder:
 
         reader = self._spark.read.format("binaryFile").option("recursiveFileLookup", True)
         try:
-            return reader.load(f"{_literal(self.path)}/{pattern}").select(column).collect()
+            return reader.load(f"{escape_glob(self.path)}/{pattern}").select(column).collect()
         except AnalysisException as error:
             if "PATH_NOT_FOUND" in str(error):
                 return []
