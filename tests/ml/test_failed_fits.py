@@ -42,7 +42,7 @@ def staging(request, spark, tmp_path):
 
 
 BAD_INPUT = {
-    "empty table": (lambda table: table.limit(0), {}, DataError, "no rows"),
+    "empty table": (lambda table: table.limit(0), {}, DataError, "empty"),
     "no label at all": (
         lambda table: table.withColumn("label", F.lit(None).cast("int")),
         {},
