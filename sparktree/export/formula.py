@@ -17,7 +17,7 @@ _MOST_BRACKETS = 4
 
 @dataclass(frozen=True)
 class Gate:
-    """What a path asks of one feature. A known value passes whole or not at all, and a missing one in part."""
+    """What a path asks of one feature. A known value passes whole or not at all, a missing one in part."""
 
     above: float | None = None
     at_most: float | None = None
@@ -95,7 +95,7 @@ def _narrow(gate: Gate, split: Cut | Grouping, branch: int) -> Gate:
 
 
 def class_suffixes(tree: FittedTree) -> list[str]:
-    """What tells the classes' columns apart: their names, or their places if some engine would confuse those."""
+    """For naming a column after each class: their names, or their places if an engine could confuse those."""
     names = [str(each).lower() if isinstance(each, bool) else str(each) for each in tree.classes]
     are_usable = all(name.isprintable() and len(name.encode()) <= 40 and "${" not in name for name in names)
     if are_usable and len({name.casefold() for name in names}) == len(names):

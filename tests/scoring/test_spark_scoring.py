@@ -2,7 +2,6 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from io import StringIO
-from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -18,19 +17,23 @@ from sparktree.spark.scoring import transform
 from sparktree.spark.scoring_constants import Constants
 from sparktree.tree.forest import RULE, Forest, offsets
 from sparktree.tree.schema import Feature
-from tests.scoring.trees import COLUMNS, chain, expect_scores, nominal, random_rows, random_tree, renamed
+from tests.scoring.trees import (
+    COLUMNS,
+    chain,
+    expect_scores,
+    nominal,
+    random_rows,
+    random_tree,
+    renamed,
+    to_spark,
+)
 
 ALL = Outputs("prediction", "probability", "raw", "leaf")
 
 
 @pytest.fixture
 def load(spark, tmp_path):
-    def load(rows):
-        path = tmp_path / uuid4().hex
-        pq.write_table(rows.rename_columns([f"c{i}" for i in range(rows.num_columns)]), path)
-        return spark.read.parquet(str(path)).toDF(*rows.column_names)
-
-    return load
+    return lambda rows: to_spark(spark, rows, tmp_path)
 
 
 @contextmanager

@@ -2,12 +2,15 @@
 
 import json
 import math
+import tempfile
 from dataclasses import asdict
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from sparktree import Tree
 from sparktree.tree.schema import Feature
@@ -185,3 +188,20 @@ def expect_scores(tree, rows, prediction, leaves=None, probabilities=None):
         assert list(leaves) == tree.leaves(values).tolist()
     if probabilities is not None:
         np.testing.assert_allclose(np.array(probabilities, float), answers, rtol=0, atol=1e-12)
+
+
+def balanced(depth, algorithm="cart"):
+    """A full tree that halves each of `depth` features in turn, and rows with some values missing."""
+    rng, features = np.random.default_rng(0), [Feature(f"x{level}", "number") for level in range(depth)]
+    nodes = [leaf(rng) | {"share": 0.5} for _ in range(2 ** (depth + 1) - 1)]
+    for i, node in enumerate(nodes[: 2**depth - 1]):
+        node["rules"] = [{"feature": (i + 1).bit_length() - 1, "threshold": rng.normal()}]
+        node |= {"children": [2 * i + 1, 2 * i + 3], "fallback": "stop" if algorithm == "cart" else "blend"}
+    columns = [(feature, None, pa.array(rng.normal(size=99))) for feature in features]
+    return tree_of(features, nodes, algorithm), random_rows(200, columns, missing=0.05)
+
+
+def to_spark(spark, rows, folder):
+    path = Path(tempfile.mkdtemp(dir=folder), "rows.parquet")
+    pq.write_table(rows.rename_columns([f"c{i}" for i in range(rows.num_columns)]), path)
+    return spark.read.parquet(str(path)).toDF(*rows.column_names)

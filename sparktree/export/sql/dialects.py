@@ -33,7 +33,7 @@ class Dialect:
     name: str
     double = "DOUBLE"
     text_value = "CAST({x} AS TEXT)"
-    # A column as the number that `Feature` describes, with null for NaN, which engines put above every number.
+    # A column as the number that `Feature` describes. NaN, which engines put above all, becomes null.
     ordered_values: ClassVar[Mapping[str, str]]
     slot = "{x}[{from_1}]"
     greatest, character = "GREATEST", "CHR"
@@ -55,7 +55,7 @@ class Dialect:
         return self.number(value) if isinstance(value, float) else str(value).upper()
 
     def text(self, value: str) -> str:
-        """Characters whose reading depends on an engine's settings, or on a file's line ends, go by number."""
+        """Characters whose reading depends on settings, or on a file's line ends, go by number."""
         pieces = re.split(f"({self.unsafe})", value)
         spelled = [
             f"{self.character}({ord(piece)})" if i % 2 else "'" + piece.replace("'", "''") + "'"

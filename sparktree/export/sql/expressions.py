@@ -71,7 +71,7 @@ class Expressions:
         return text
 
     def _test(self, rule: Rule, branch: int, is_last: bool = False) -> str:
-        """Whether the rule sends a row down this branch. Null if it cannot say, unless nothing else is asked."""
+        """Whether the rule sends a row down this branch. If it cannot say: null, or false if `is_last`."""
         if isinstance(rule, Cut):
             return self._compare(rule.feature, "<=" if branch == rule.flipped else ">", rule.threshold)
         among = self._among(rule.feature, rule.branches[branch])
@@ -101,7 +101,7 @@ class Expressions:
         return self._case(self._tree.nodes[0], results, settled)
 
     def _case(self, node: Node, results: Sequence[str], settled: Sequence[str | None]) -> str:
-        """Each node's deepest branch continues the list of WHENs, so that nesting grows only with the rank."""
+        """Each node's deepest branch continues the list of WHENs, so nesting grows only with the rank."""
         nodes, whens = self._tree.nodes, []
         while (otherwise := settled[node.id]) is None and node.split:
             rules, branches = [node.split, *node.surrogates], range(len(node.children))
