@@ -154,15 +154,15 @@ class Phrases:
                 return f"{first:f}…" if is_plain else f"{first:e}".replace("e", "…e")
         return exact(cut)
 
-    def of_missing(self, node: Node) -> str:
-        """Where a row goes that the node's split cannot place."""
+    def of_missing(self, node: Node) -> list[str]:
+        """What becomes of a row that the node's split cannot place: the first of these that applies."""
         endings = {STOP: "stops here", BLEND: "blends all branches"}
         last = endings.get(node.fallback) or f"goes to node {node.children[node.fallback]}"
         stand_ins = []
         for rule in node.surrogates:
             ways = (f"{self.test(Condition.of(rule, i))} to node {to}" for i, to in enumerate(node.children))
             stand_ins.append(f"goes by {self.names[rule.feature]} ({'; '.join(ways)})")
-        return ", else ".join([*stand_ins, last])
+        return [*stand_ins, last]
 
     @cached_property
     def _marks(self) -> list[set[float]]:

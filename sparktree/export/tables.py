@@ -80,7 +80,7 @@ def node_table(tree: FittedTree) -> pd.DataFrame:
         "feature": [split and tree.features[split.feature].name for split in splits],
         "threshold": thresholds,
         "gain": [node.gain if node.split else np.nan for node in nodes],
-        "if_missing": [node.split and phrases.of_missing(node) for node in nodes],
+        "if_missing": [node.split and ", else ".join(phrases.of_missing(node)) for node in nodes],
     }
     if not tree.classes:
         return pd.DataFrame(table | {"deviation": tree.forest.totals[:, 2]})

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -148,7 +149,7 @@ def test_a_tree_of_10000_leaves_opens_small_then_expands_searches_and_sorts(visi
     page.fill("#search", "x > 7776.5")
     assert page.inner_text("#status") == "1 match"
     assert page.inner_text("#panel h2").startswith("Leaf")
-    assert page.locator("#panel li").last.inner_text() == "x > 7776.5"
+    assert page.locator(".path li").last.inner_text() == "x > 7776.5"
     found, frame = page.locator(".match").bounding_box(), page.locator("#canvas").bounding_box()
     assert 0 < found["x"] - frame["x"] < frame["width"] and 0 < found["y"] - frame["y"] < frame["height"]
 
@@ -214,7 +215,8 @@ def test_splits_show_their_histogram_cut_and_runners_up(visit, estimator, label)
     page.fill("#search", f"node {nodes['node'][nodes['feature'] == 'plan'].iloc[0]}")
     assert set(page.locator(".levels td:first-child").all_inner_texts()) == {"basic", "free", "pro"}
     open_tab(page, "Importance")
-    assert page.locator("#importance td:first-child").all_inner_texts() == ["age", "plan"]
+    ranked = sorted(tree.importance, key=tree.importance.get, reverse=True)
+    assert page.locator("#importance td:first-child").all_inner_texts() == ranked
     if tree.algorithm == "cart":
         open_tab(page, "Pruning")
         assert page.inner_text("#pruning .marked td") == str(tree.n_leaves)
@@ -267,3 +269,12 @@ def test_long_names_fit_their_boxes(visit, name):
     ):
         cards = visit(text).locator(selector)
         assert cards.count() == 3 and cards.evaluate_all(OVERFLOWING) == []
+
+
+def test_a_histogram_of_dates_may_end_in_the_year_9999():
+    rows = pd.DataFrame(
+        {"ends": [date(2024, 1, 1), date(9999, 12, 31)] * 20, "label": ["gone", "active"] * 20}
+    )
+    tree = sparktree.CARTClassifier(describeSplits=True).fit(rows).tree
+    ranges = data_of(tree.to_html())["details"]["0"]["ranges"]
+    assert (ranges[0][0], ranges[-1][1]) == ("2024-01-01", "9999-12-31")

@@ -1,5 +1,6 @@
 """The report's tree: cards to draw, and what the side panel says about each node."""
 
+from itertools import pairwise
 from math import isfinite
 from typing import Any
 
@@ -10,7 +11,7 @@ from sparktree.export.cards import Deck
 from sparktree.export.conditions import Condition, Phrases
 from sparktree.export.palette import INK, LINE, SOFT_INK, ClassPalette
 from sparktree.export.typeset import FONTS
-from sparktree.export.wording import amount, counted, figure, percent, word
+from sparktree.export.wording import amount, counted, exact, figure, percent, word
 from sparktree.tree.nodes import Cut, Detail, Grouping, Node, Rival
 from sparktree.tree.schema import Feature
 
@@ -83,7 +84,7 @@ def _detail(deck: Deck, node: Node, detail: Detail) -> dict[str, Any]:
     most = max(rival.gain for rival in rivals) or 1
     record: dict[str, Any] = {
         "rivals": [
-            (_split_text(deck, rival), percent(rival.gain, 2), round(max(rival.gain, 0) / most, 3))
+            (_split_text(deck, rival), f"{figure(100 * rival.gain, 3)}%", round(max(rival.gain, 0) / most, 3))
             for rival in rivals
         ],
         "bins": [_bin(deck, totals) for totals in detail.bins],
@@ -94,14 +95,13 @@ def _detail(deck: Deck, node: Node, detail: Detail) -> dict[str, Any]:
         levels = feature.levels or ()
         names = [word(levels[code]) if code >= 0 else "(all others)" for code in detail.codes]
         return record | {"names": names, "targets": [targets.get(code) for code in detail.codes]}
-    if not detail.edges:
-        return record | {"names": [], "targets": []}
     # Bins are drawn equally wide, so the cut is placed within its own bin.
     edges, threshold = np.nan_to_num(detail.edges), node.split.threshold
-    place = np.interp(np.nan_to_num(threshold) / 2, edges / 2, np.arange(len(edges)))
+    between = np.floor(threshold) + 0.5 if feature.whole else threshold
+    place = np.interp(np.nan_to_num(between) / 2, edges / 2, np.arange(len(edges)))
     caption = deck.phrases.test(Condition.of(node.split, 0))
     cut = (float(place), caption) if threshold < np.inf and isfinite(place) else None
-    return record | {"edges": _edge_texts(feature, detail.edges), "cut": cut}
+    return record | {"ranges": _ranges(feature, detail.edges), "cut": cut}
 
 
 def _split_text(deck: Deck, rival: Rival) -> str:
@@ -126,11 +126,12 @@ def _bin(deck: Deck, totals: tuple[float, ...]) -> dict[str, Any]:
     return record | {"mean": mean, "meanText": text, "colour": deck.palette.colour_of(mean)}
 
 
-def _edge_texts(feature: Feature, edges: tuple[float, ...]) -> list[str]:
-    if feature.kind != "number":
-        return [str(feature.value_at(edge))[:19] for edge in edges]
-    for digits in range(3, 18):
-        texts = [figure(edge, digits) for edge in edges]
-        if len(set(texts)) == len(set(edges)):
-            break
-    return texts
+def _ranges(feature: Feature, edges: tuple[float, ...]) -> list[tuple[str, ...]]:
+    """The least and the greatest value that each bin can hold."""
+    if feature.whole or feature.kind != "number":
+        ends = np.column_stack([np.ceil(edges[:-1]), np.floor(edges[1:])])
+        ends = ends.clip(feature.low, feature.high)  # the last bin may run past the year 9999
+        values = ([feature.value_at(end) for end in pair] for pair in ends.tolist())
+        return [tuple(exact(v) if isinstance(v, float) else str(v)[:19] for v in pair) for pair in values]
+    texts = ([figure(edge, digits) for edge in edges] for digits in range(3, 18))
+    return list(pairwise(next(each for each in texts if len(set(each)) >= len(set(edges)))))

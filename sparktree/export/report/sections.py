@@ -83,7 +83,7 @@ def pruning_blocks(tree: FittedTree) -> list[Block]:
         lines.append(line("lowest + one standard error", GREY, guide, is_guide=True))
         note += " Where the held-out error stops falling, more leaves only fit noise."
     mark = (tree.n_leaves, f"this tree: {counted(tree.n_leaves, 'leaf', 'leaves')}")
-    listed = "Pruning at a row's cp gives that subtree; a tree larger than this one needs a new fit."
+    listed = "Pruning just above a row's cp gives that subtree; a tree larger than this one needs a new fit."
     if len(table) < len(whole):
         listed += f" These are {len(table):,} of {len(whole):,} rows: tree.cp_table has them all."
     rows = [[number(value, figure) for value in row] for row in table[list(headings)].to_numpy()]

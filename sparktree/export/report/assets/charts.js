@@ -55,7 +55,7 @@ function drawChart(block) {
 
 const partColour = (bin, i) => bin.colour ?? report.legend[i][1];
 
-function drawHistogram({ bins, edges, cut, missing }) {
+function drawHistogram({ bins, ranges, cut, missing }) {
   const isRegression = bins.some((bin) => "mean" in bin);
   const [left, right, top] = [46, 346, isRegression ? 104 : 22];
   const bottom = isRegression ? 168 : 140;
@@ -69,12 +69,12 @@ function drawHistogram({ bins, edges, cut, missing }) {
       y -= height(part);
       return part > 0 && svg("rect", { x: X(i), y, width, height: height(part), fill: partColour(bin, k) });
     });
-    return svg("g", {}, svg("title", {}, `${edges[i]} to ${edges[i + 1]}: ${bin.tip}`), boxes);
+    return svg("g", {}, svg("title", {}, `${[...new Set(ranges[i])].join(" to ")}: ${bin.tip}`), boxes);
   });
   parts.push(rule(left, bottom, right, bottom, report.look.LINE), caption(left - 5, top + 8, tallest.total, "end"));
-  parts.push(caption(left, bottom + 15, edges[0], "start"), caption(right, bottom + 15, edges.at(-1), "end"));
-  if (edges[0].length < 12 && bins.length > 1)
-    parts.push(caption(X(bins.length >> 1), bottom + 15, edges[bins.length >> 1]));
+  parts.push(caption(left, bottom + 15, ranges[0][0], "start"), caption(right, bottom + 15, ranges.at(-1)[1], "end"));
+  if (ranges[0][0].length < 12 && bins.length > 7)
+    parts.push(caption(X(bins.length >> 1), bottom + 15, ranges[bins.length >> 1][0]));
   if (isRegression) parts.push(drawMeans(bins, X, left));
   if (cut) {
     const x = X(cut[0]);
@@ -92,7 +92,7 @@ function drawHistogram({ bins, edges, cut, missing }) {
 function drawMeans(bins, X, left) {
   const byMean = bins.filter((bin) => "mean" in bin).sort((a, b) => a.mean - b.mean);
   const ends = [byMean[0], byMean.at(-1)];
-  const Y = scale(ends[0].mean, ends[1].mean, 88, 26);
+  const Y = scale(ends[0].mean, ends[1].mean, 80, 26);
   const dot = (bin, i) =>
     svg("circle", { cx: X(i + 0.5), cy: Y(bin.mean), r: 3, fill: bin.colour }, svg("title", {}, bin.tip));
   return [

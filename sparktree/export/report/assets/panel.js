@@ -50,11 +50,15 @@ function describe(card) {
       row("th", report.tallyColumns),
       tally.map((cells) => row("td", cells)),
     ),
-    steps.length && [html("h3", {}, "Path from the root"), html("ol", {}, steps)],
+    steps.length && [html("h3", {}, "Path from the root"), html("ol", { class: "path" }, steps)],
     feature && [
       describeSplit(report.details[card.node], feature),
       html("h3", {}, "If the value is missing or unseen"),
-      note(`The row ${ifMissing}.`),
+      html(
+        "ol",
+        { class: "ways" },
+        ifMissing.map((way, i) => html("li", {}, `${i ? "Else it" : "The row"} ${way}.`)),
+      ),
     ],
   ];
   byId("panel").replaceChildren(html("div", {}, parts));
@@ -76,8 +80,8 @@ function describeSplit(detail, feature) {
       html("td", { class: "number" }, gain),
     );
   return [
-    html("h3", {}, `Training rows by ${feature}`),
-    detail.edges ? drawHistogram(detail) : drawLevels(detail),
+    html("h3", {}, `Training ${report.tallyColumns.includes("Weight") ? "weight" : "rows"} by ${feature}`),
+    detail.ranges ? drawHistogram(detail) : drawLevels(detail),
     html("h3", {}, "This split and the runners-up"),
     html("table", { class: "rivals" }, detail.rivals.map(rival)),
     note(report.gainNote),

@@ -30,5 +30,7 @@ function fit(leastZoom = 0.005) {
 function centreOn(card) {
   const { width, height } = frameOf();
   const zoom = Math.max(view.zoom, 0.85);
-  placeView(width / 2 - card.x * zoom, Math.min(12, height * 0.6 - card.y * zoom), zoom);
+  const spare = width - view.width * zoom;
+  const x = spare > 0 ? spare / 2 : Math.min(16, Math.max(spare - 16, width / 2 - card.x * zoom));
+  placeView(x, Math.min(12, height * 0.6 - card.y * zoom), zoom);
 }
