@@ -1,6 +1,6 @@
 """The public tree: a fitted tree with every way to write it out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from os import PathLike, fspath
 from typing import Any, Self
@@ -65,8 +65,11 @@ class Tree(FittedTree):
         """A report in one offline page. `metrics` is what `sparktree evaluate` measured."""
         return report.tree_html(self, metrics)
 
-    def to_sql(self, dialect: str, table: str = "data", **options: Any) -> str:
-        """A SELECT that adds the prediction to the columns of `table`."""
+    def to_sql(self, dialect: str, table: str | Sequence[str] = "data", **options: Any) -> str:
+        """A SELECT that adds the prediction to the columns of `table`.
+
+        The options are `probabilities`, `leaf` and `prefix`.
+        """
         from sparktree.export.sql import tree_sql
 
         return tree_sql(self, dialect, table, **options)

@@ -130,7 +130,8 @@ def _ranges(feature: Feature, edges: tuple[float, ...]) -> list[tuple[str, ...]]
     """The least and the greatest value that each bin can hold."""
     if feature.whole or feature.kind != "number":
         ends = np.column_stack([np.ceil(edges[:-1]), np.floor(edges[1:])])
-        ends = ends.clip(feature.low, feature.high)  # the last bin may run past the year 9999
+        if feature.high is not None:
+            ends = np.minimum(ends, feature.high)  # the last bin may run past the year 9999
         values = ([feature.value_at(end) for end in pair] for pair in ends.tolist())
         return [tuple(exact(v) if isinstance(v, float) else str(v)[:19] for v in pair) for pair in values]
     texts = ([figure(edge, digits) for edge in edges] for digits in range(3, 18))
