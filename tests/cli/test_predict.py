@@ -1,4 +1,5 @@
 import csv
+from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
@@ -200,3 +201,38 @@ def test_catalog_tables_are_read_replaced_appended_and_partitioned(predict, peng
         "whole",
     ]
     spark.sql("DROP DATABASE cli CASCADE")
+
+
+def test_a_tree_of_one_leaf_and_a_table_of_no_rows(cli, penguins, engine):
+    cli("train", penguins, "--label", "year", "--task", "regression", "--model", "m", "--param", "maxDepth=0")
+    Path("none.csv").write_text("id,note\n")
+
+    assert "344 predictions" in cli("predict", penguins, "--model", "m", "--output", "a.csv", *engine).out
+    assert "0 predictions" in cli("predict", "none.csv", "--model", "m", "--output", "b.csv", *engine).out
+
+    assert pd.read_csv("a.csv")["prediction"].tolist() == pytest.approx([2008.029] * 344)
+    assert list(pd.read_csv("b.csv")) == ["id", "note", "prediction"]
+
+
+@pytest.mark.slow
+def test_vectors_timestamps_and_odd_names_pass_through_spark(cli, spark):
+    from pyspark.ml.linalg import Vectors
+
+    rows = [
+        (Vectors.dense(i % 2, 0), datetime(2024, 1, 1 + i % 3), [i], 1 + i % 2 * (i % 3)) for i in range(120)
+    ]
+    spark.createDataFrame(rows, ["v", "seen.at", "a list", "y"]).write.parquet(str(Path("in").resolve()))
+
+    cli("train", "in", "--label", "y", "--exclude", "a list", "--model", "m", "--param", "cp=0")
+    cli("evaluate", "in", "--model", "m", "--min", "accuracy=1")
+    cli("predict", "in", "--model", "m", "--output", "out.csv")
+
+    written = pd.read_csv("out.csv", dtype=str)
+    assert list(written["prediction"]) == list(written["y"])
+    assert set(written["v"]) == {"[0.0,0.0]", "[1.0,0.0]"}
+
+
+def test_a_damaged_file_is_bad_input(predict, engine):
+    Path("bad.parquet").write_text("not what it says it is")
+
+    assert "bad.parquet" in predict("--output", "out", *engine, data="bad.parquet", code=2).err

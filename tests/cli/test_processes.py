@@ -9,10 +9,12 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import pyspark
 import pytest
 from pyspark.find_spark_home import _find_spark_home
 
 from sparktree import Tree
+from tests.deploy.servers import connect_server
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
@@ -66,3 +68,19 @@ def test_java_is_needed_only_for_spark_and_its_absence_gets_one_line(run, pengui
     assert "└─" in run(*train, **bare).stdout
     (line,) = run(*train, "--where", "year > 2007", code=1, **bare).stderr.splitlines()
     assert "Install Java 17" in line
+
+
+@pytest.mark.skipif(pyspark.__version__ < "4", reason="pyspark ships a Connect server from 4.0 on")
+def test_commands_run_through_spark_connect(run, penguins, model, tmp_path):
+    with connect_server(tmp_path) as url:
+        common = [penguins, "--model", tmp_path / "m", "--master", url]
+        run(*COMMAND, "train", *common, "--label", "species", "--validate", penguins, "--summary", "s.json")
+        run(*COMMAND, "predict", *common, "--output", tmp_path / "out")
+        refused = run(*COMMAND, "predict", *common, "--output", tmp_path / "out", code=2)
+
+    assert Tree.load(tmp_path / "m") == Tree.load(model)
+    assert json.loads((tmp_path / "s.json").read_text())["metrics"]["rows"] == 344
+    assert list(pd.read_parquet(tmp_path / "out")["prediction"]) == list(
+        Tree.load(model).predict(pd.read_csv(penguins))
+    )
+    assert "cannot move files" in refused.stderr

@@ -1,4 +1,5 @@
 import json
+import sqlite3
 from pathlib import Path
 
 import pandas as pd
@@ -166,3 +167,14 @@ def test_explain_takes_a_label_or_a_model(cli, penguins, model):
         (winner,) = (line for line in lines if "winner" in line)
         assert tree.features[node.split.feature].name in winner
     assert "--label" in cli("explain", penguins, code=2).err
+
+
+def test_shown_sql_runs_with_the_columns_asked_for(cli, penguins, model):
+    frame, database = pd.read_csv(penguins), sqlite3.connect(":memory:")
+    frame.to_sql("birds", database, index=False)
+    flags = ["--dialect", "sqlite", "--table", "birds", "--probabilities", "--leaf", "--prefix", "t_"]
+
+    scored = pd.read_sql(cli("show", model, "--format", "sql", *flags).out, database)
+
+    assert list(scored["t_prediction"]) == list(Tree.load(model).predict(frame))
+    assert {"t_leaf", "t_probability_Gentoo"} <= set(scored)

@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from sparktree.errors import DataError, LimitError, ParameterError, SchemaError
-from sparktree.filesystems import _literal
+from sparktree.filesystems import escape_glob
 from sparktree.spark.files import locations
 from sparktree.spark.files.text.cells import TYPES, parse
 from sparktree.spark.files.text.options import TextOptions
@@ -52,7 +52,7 @@ def read_table(
         with suppress(_NeedsSpark):
             return Source(_small_parquet(files, path), [])
     if path and os.path.exists(path):
-        location = _literal(path)
+        location = escape_glob(path)
     read = session.spark.read
     return Source(read.parquet(location) if format == "parquet" else read.orc(location), [])
 

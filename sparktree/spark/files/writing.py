@@ -10,7 +10,7 @@ from typing import Any, get_args
 from urllib.parse import quote
 from uuid import uuid4
 
-from pyspark.sql import DataFrame
+import pyarrow as pa
 
 from sparktree.errors import ParameterError, SchemaError
 from sparktree.filesystems import Folder
@@ -62,7 +62,7 @@ class PathOutput:
         if not self.parent.can_rename:
             formats.write_parts(table, self.target, self.format)
             return
-        if self.is_file and isinstance(table, DataFrame):
+        if self.is_file and not isinstance(table, pa.Table):
             table = table.coalesce(1)
         draft = f".sparktree-draft-{uuid4().hex}"
         try:

@@ -78,11 +78,10 @@ class Session(ExitStack):
     def _join(self) -> SparkSession:
         """Under spark-submit, whatever was given to it stands."""
         SparkContext._ensure_initialized()
-        given, java = SparkConf(), SparkContext._jvm.java.lang  # type: ignore[union-attr]
-        properties = map(java.System.getProperty, ("log4j2.configurationFile", "log4j.configurationFile"))
-        has_logging = any(properties) or java.ClassLoader.getSystemResource("log4j2.properties")
-        quiet = {} if has_logging or self._verbose else {"spark.log.level": "ERROR"}
-        wanted = self._defaults(given.get("spark.master", "local")) | quiet | dict(self._settings)
+        given = SparkConf()
+        wanted = self._defaults(given.get("spark.master", "local")) | dict(self._settings)
+        if not self._verbose:
+            _quieten(SparkContext._jvm, given._jconf)
         missing: Any = {key: value for key, value in wanted.items() if not given.contains(key)}
         return SparkSession.builder.config(map=missing).getOrCreate()
 
@@ -116,6 +115,15 @@ def _running() -> SparkSession | None:
     with suppress(PySparkRuntimeError):
         return SparkSession.active()
     return None
+
+
+def _quieten(jvm: Any, conf: Any) -> None:
+    """Unless log4j was set up by hand. `spark.log.level` takes over once the session has started."""
+    java, log4j = jvm.java.lang, jvm.org.apache.logging.log4j
+    properties = map(java.System.getProperty, ("log4j2.configurationFile", "log4j.configurationFile"))
+    if not (any(properties) or java.ClassLoader.getSystemResource("log4j2.properties")):
+        conf.log()  # Spark sets its own level at the first use of a logger
+        log4j.core.config.Configurator.setRootLevel(log4j.Level.ERROR)
 
 
 def _require_java() -> None:

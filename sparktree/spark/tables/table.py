@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias, cast
 from uuid import uuid4
 
 import pandas as pd
@@ -12,10 +12,10 @@ from pyspark.ml.functions import vector_to_array
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
-from pyspark.sql.types import NullType, StructType
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
 
-from sparktree.spark.columns import by_position
+from sparktree.spark.columns import TableColumns, by_position
 from sparktree.spark.tables.session import Session
 from sparktree.tree.columns import find_column, is_vector, kind_of
 from sparktree.tree.encoder import check_kind
@@ -74,16 +74,12 @@ def staged(batches: Iterable[pa.RecordBatch], schema: pa.Schema, session: Sessio
 
 def check_types(table: Table, features: Sequence[Feature]) -> None:
     """Name a missing column or a changed type before any work starts."""
-    names, schema = names_of(table), table.schema
+    names = names_of(table)
+    look_at = None if isinstance(table, pa.Table) else TableColumns(table).look_at
     for feature in features:
-        field: Any = schema[find_column(feature.column, names, "required")]
-        if isinstance(table, pa.Table):
-            found, type_name = field.type, str(field.type)
-        elif isinstance(field.dataType, VectorUDT):
-            found, type_name = pa.list_(pa.float64()), "vector"
-        else:
-            found = pa.null() if field.dataType == NullType() else to_arrow_type(field.dataType)
-            type_name = field.dataType.simpleString()
+        name = names[find_column(feature.column, names, "required")]
+        found = look_at(name).arrow_type if look_at else cast(pa.Table, table).field(name).type
+        type_name = look_at(name).type_name if look_at else str(found)
         if found != pa.null():
             check_kind(feature, "vector" if is_vector(found) else kind_of(found), type_name)
 
