@@ -129,7 +129,8 @@ def validate(problem, root, cps):
 
     xerror = errors @ weights / scale
     best = table.first_of_the_best(-xerror, EPSILON)
-    is_close = xerror - xerror[best] <= spread(errors - errors[best]) + EPSILON
+    margins = spread(errors - errors[best]) * np.sqrt(problem.w.mean())  # free of the weights' scale
+    is_close = xerror - xerror[best] <= margins + EPSILON
     return xerror, spread(errors), int(is_close.argmax())
 
 

@@ -59,6 +59,16 @@ def test_a_step_function_in_noise_gets_about_its_own_steps():
     assert 5 <= tree.n_leaves <= 7 and tree.importance["x"] > 0.95
 
 
+@pytest.mark.parametrize("weight", [1 / 2000, 1000])
+def test_the_scale_of_the_weights_does_not_change_the_size_of_the_tree(weight):
+    frame = noisy_rule().assign(fold=np.arange(2000) % 5)
+    estimator = CARTClassifier(labelCol="y", foldCol="fold", weightCol="w")
+
+    scaled, plain = (estimator.fit(frame.assign(w=w)).tree for w in (weight, 1))
+
+    assert scaled.n_leaves == plain.n_leaves > 2
+
+
 def test_the_seed_deals_other_folds():
     tables = [CARTClassifier(labelCol="y", seed=seed).fit(noisy_rule()).tree.cp_table for seed in (0, 1)]
 

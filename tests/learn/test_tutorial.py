@@ -1,0 +1,59 @@
+"""The tutorial's commands print what it says they do."""
+
+import doctest
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from sparktree import C45Classifier, explain
+from sparktree.cli.main import main
+
+PROJECT = Path(__file__).parents[2]
+PAGE = (PROJECT / "docs" / "tutorial.md").read_text("utf-8")
+DAYS = pd.read_csv(PROJECT / "examples" / "days.csv")
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy_of_the_project(tmp_path, monkeypatch):
+    shutil.copytree(PROJECT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_commands_print_what_the_page_shows(capsys):
+    sessions = re.findall(r"```console\n\$ sparktree (.*?)\n(.*?)```", PAGE, re.DOTALL)
+
+    assert len(sessions) == 2
+    for command, shown in sessions:
+        assert main(shlex.split(command)) == 0
+        assert capsys.readouterr().out == shown
+
+
+def test_the_python_prints_what_the_page_shows():
+    code = "\n".join(re.findall(r"```pycon\n(.*?)```", PAGE, re.DOTALL))
+    code = re.sub(r"\n\n(?!>>>|\Z)", "\n<BLANKLINE>\n", code)
+    examples = doctest.DocTestParser().get_doctest(code, {}, "tutorial", None, 0)
+
+    with pd.option_context("display.unicode.east_asian_width", False):  # the page sets it
+        result = doctest.DocTestRunner().run(examples)
+
+    assert result.attempted > 5 and not result.failed
+
+
+def test_the_table_on_the_page_is_the_file():
+    for name, column in DAYS.items():
+        assert f"| {name} | {' | '.join(map(str, column))} |" in PAGE
+
+
+def test_c45_settles_the_tie_at_node_2_by_the_number_of_cuts():
+    model = C45Classifier(labelCol="早起き").fit(DAYS)
+
+    table = explain(DAYS, model, node=2).set_index("split")
+
+    tied = table.loc[["帰宅時間 <= 19", "就寝時間 <= 23"]]
+    assert list(tied.information_gain) == pytest.approx([0.320, 0.320], abs=5e-4)
+    assert list(tied.chosen) == ["", "winner"]
+    assert table.feature.value_counts().to_dict() == {"帰宅時間": 3, "就寝時間": 2}
