@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numba
 from numba.core import caching
@@ -60,7 +60,7 @@ class _Locator(caching._CacheLocator):
 
 
 class _CacheImpl(caching.CompileResultCacheImpl):
-    _locator_classes = [_Locator]  # noqa: RUF012
+    _locator_classes: ClassVar[list[Any]] = [_Locator]
 
 
 class _Cache(caching.FunctionCache):
@@ -69,7 +69,8 @@ class _Cache(caching.FunctionCache):
 
 def _compile(function: Kernel, **options: bool) -> Any:
     # Kernels allocate nothing, so they can do without reference counts, which are slow in inner loops.
-    return numba.njit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)(function)
+    chosen: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    return numba.njit(**chosen, **options)(function)
 
 
 def kernel(function: Kernel) -> Kernel:
@@ -88,3 +89,8 @@ def helper(function: Kernel) -> Kernel:
 def inlined(function: Kernel) -> Kernel:
     """A helper for inner loops, where a call would cost more than its body."""
     return _compile(function, no_cpython_wrapper=True, forceinline=True)
+
+
+def folded(function: Kernel) -> Kernel:
+    """A large helper with one caller. Compiled apart, it would be optimised again at every level above it."""
+    return numba.njit(inline="always")(function)

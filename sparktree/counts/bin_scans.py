@@ -58,7 +58,7 @@ class Found(NamedTuple):
 
     @classmethod
     def blank(cls, size: int, width: int) -> "Found":
-        return cls(np.empty(size, np.int64), *(np.empty(size) for _ in range(4)), np.empty((size, width)))
+        return cls._make([np.empty(size, np.int64), *np.empty((4, size)), np.empty((size, width))])
 
     def take(self, which: ndarray) -> "Found":
         return Found(*(array[which] for array in self))

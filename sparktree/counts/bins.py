@@ -13,9 +13,11 @@ from numpy import ndarray
 
 from sparktree.compiled import inlined, kernel
 from sparktree.counts.blocks import Block
+from sparktree.counts.gains import ROWS, SUMS, WEIGHT
 from sparktree.counts.question import Question, Target, add_visit, amount_and_size
+from sparktree.counts.sorting import grouped_by_slot
 from sparktree.counts.visits import Route
-from sparktree.tree.routing import Values, value_of
+from sparktree.tree.routing import Values, read_column
 
 LOWEST, HIGHEST, CELL = range(3)
 FETCHED = np.dtype([("value", "f8"), ("amount", "f8"), ("size", "f8"), ("window", "i4"), ("sum", "i4")])
@@ -41,104 +43,135 @@ class Spread(NamedTuple):
     n_levels: ndarray
 
 
+class Strip(NamedTuple):
+    """Room for a few rows of one tile: each stage goes over them all, which lets it be vectorised."""
+
+    values: ndarray
+    visits: ndarray
+    bins: ndarray  # rows of the table
+
+
 @inlined
-def _add_to_bin(table: ndarray, at: int, value: float, criterion: int, target: Target, visit: int) -> None:
-    row = table[np.uint32(at)]
-    row[LOWEST], row[HIGHEST] = min(row[LOWEST], value), max(row[HIGHEST], value)
-    add_visit(row[CELL:], criterion, target, visit)
+def _add_to_bins(table: ndarray, criterion: int, target: Target, strip: Strip, size: int) -> None:
+    is_plain = not len(target.amounts)  # then the rows and the weight are left to be summed from the classes
+    for i in range(size):
+        row, value, visit = table[strip.bins[i]], strip.values[i], strip.visits[i]
+        row[LOWEST] = value if value < row[LOWEST] else row[LOWEST]
+        row[HIGHEST] = value if value > row[HIGHEST] else row[HIGHEST]
+        if is_plain:
+            row[np.uint32(CELL + SUMS + target.sums[visit])] += 1
+        else:
+            add_visit(row[CELL:], criterion, target, visit)
+
+
+@inlined
+def _bin_whole_tile(
+    layout: Layout, spread: Spread, feature: int, window: int, strip: Strip, size: int
+) -> None:
+    """Bins narrow towards the centre. The last takes the missing values."""
+    centre, scale, is_nominal = spread.centres[feature], spread.scales[feature], spread.n_levels[feature] > 0
+    first, last = layout.first_bins[window], float(layout.n_bins[window] - 1)
+    for i in range(size):
+        value = strip.values[i]
+        tail = 0.5 / (1 + abs((value - centre) * scale))  # each step keeps the order, rounding included
+        place = value if is_nominal else last * (tail if value < centre else 1 - tail)
+        place = place if place < last - 1 else last - 1
+        strip.bins[i] = first + np.int32(place if value == value else last)
+
+
+@inlined
+def _keep_in_windows(layout: Layout, first: int, count: int, strip: Strip, size: int) -> int:
+    """Move the rows that lie in a window to the front, with the window in place of a bin."""
+    lows, highs, n_kept = layout.lows[first : first + count], layout.highs[first : first + count], 0
+    for i in range(size):
+        strip.bins[i] = 0
+    span = count
+    while span > 1:
+        half = np.uint32(span >> 1)
+        for i in range(size):
+            strip.bins[i] += half * (lows[strip.bins[i] + half] <= strip.values[i])
+        span -= half
+    for i in range(size):
+        value, window = strip.values[i], strip.bins[i]
+        if (lows[window] <= value) & (value <= highs[window]):
+            strip.values[n_kept], strip.visits[n_kept], strip.bins[n_kept] = (
+                value,
+                strip.visits[i],
+                first + window,
+            )
+            n_kept += 1
+    return n_kept
+
+
+@inlined
+def _bin_in_window(value: float, low: float, high: float, n_bins: int) -> int:
+    """The ends get bins of their own, so that every round makes headway, even past infinities."""
+    if value == low:
+        return 0
+    if value == high:
+        return n_bins - 1
+    place = (value / 2 - low / 2) / (high / 2 - low / 2)
+    return 1 + min(int(place * (n_bins - 2)), n_bins - 3) if 0 <= place <= 1 else 1
 
 
 @kernel
-def _count_tiles(
+def _count(
     layout: Layout,
     spread: Spread,
+    is_first: bool,
     criterion: int,
     values: Values,
     rows: ndarray,
-    slots: ndarray,
-    target: Target,
-    table: ndarray,
-    strip: ndarray,
-    places: ndarray,
-) -> None:
-    """Each window is a whole tile. Its last bin takes the missing values."""
-    for feature in range(len(layout.firsts)):
-        firsts, counts = layout.firsts[feature], layout.counts[feature]
-        centre, scale, is_nominal = (
-            spread.centres[feature],
-            spread.scales[feature],
-            spread.n_levels[feature] > 0,
-        )
-        for start in range(0, len(rows) if _any(counts) else 0, _STRIP):
-            size = min(_STRIP, len(rows) - start)
-            for i in range(size):
-                strip[i] = value_of(values, feature, rows[np.uint32(start + i)])
-            for i in range(size):  # apart, so that it is vectorised; each step keeps the order
-                tail = 0.5 / (1 + abs((strip[i] - centre) * scale))
-                places[i] = tail if strip[i] < centre else 1 - tail
-            for i in range(size):
-                visit = np.uint32(start + i)
-                slot, value = np.uint32(slots[visit]), strip[i]
-                if counts[slot]:
-                    window = np.uint32(firsts[slot])
-                    last = layout.n_bins[window] - 1
-                    at = (
-                        min(np.int64(value if is_nominal else places[i] * last), last - 1)
-                        if value == value
-                        else last
-                    )
-                    _add_to_bin(table, layout.first_bins[window] + at, value, criterion, target, visit)
-
-
-@inlined
-def _any(counts: ndarray) -> bool:
-    for count in counts:  # noqa: SIM110 (numba has no any)
-        if count:
-            return True
-    return False
-
-
-@kernel
-def _count_windows(
-    layout: Layout,
-    criterion: int,
-    values: Values,
-    rows: ndarray,
-    slots: ndarray,
+    starts: ndarray,
     target: Target,
     table: ndarray,
     fetched: ndarray,
     n_fetched: int,
+    strip: Strip,
 ) -> int:
     for feature in range(len(layout.firsts)):
-        firsts, counts = layout.firsts[feature], layout.counts[feature]
-        n_steps = 0
-        for count in counts:
-            while 2 * count > 1 << n_steps:
-                n_steps += 1
-        for visit in range(len(rows) if n_steps else 0):
-            slot, value = np.uint32(slots[visit]), value_of(values, feature, rows[visit])
-            window, span = np.int64(firsts[slot]), np.int64(counts[slot])
-            for _ in range(n_steps - 1):  # the same number of steps for every row, so no branch is missed
-                half = span >> 1
-                window += half * (layout.lows[np.uint32(window + half)] <= value)
-                span -= half
-            low, high = layout.lows[np.uint32(window)], layout.highs[np.uint32(window)]
-            if not ((span > 0) & (low <= value) & (value <= high)):
-                continue
-            n_bins = layout.n_bins[window]
-            if n_bins:
-                # The ends get bins of their own, so every round makes headway, even past infinities.
-                place = (value / 2 - low / 2) / (high / 2 - low / 2)
-                at = 1 + min(np.int64(place * (n_bins - 2)), n_bins - 3) if 0 <= place <= 1 else 1
-                at = 0 if value == low else n_bins - 1 if value == high else at
-                _add_to_bin(table, layout.first_bins[window] + at, value, criterion, target, visit)
-            elif n_fetched < len(fetched):
-                record = fetched[n_fetched]
-                record["value"], record["window"], record["sum"] = value, window, target.sums[visit]
-                record["amount"], record["size"] = amount_and_size(criterion, target, visit)
-                n_fetched += 1
+        for slot in range(len(starts) - 1):
+            first, count, stop = layout.firsts[feature, slot], layout.counts[feature, slot], starts[slot + 1]
+            for start in range(starts[slot], stop if count else 0, _STRIP):
+                size = min(_STRIP, stop - start)
+                read_column(values, feature, rows[start : start + size], strip.values)
+                for i in range(size):
+                    strip.visits[i] = start + i
+                if is_first:
+                    _bin_whole_tile(layout, spread, feature, first, strip, size)
+                else:
+                    n_kept, size = _keep_in_windows(layout, first, count, strip, size), 0
+                    for i in range(n_kept):
+                        value, visit, window = strip.values[i], strip.visits[i], strip.bins[i]
+                        if layout.n_bins[window]:
+                            at = _bin_in_window(
+                                value, layout.lows[window], layout.highs[window], layout.n_bins[window]
+                            )
+                            strip.values[size], strip.visits[size] = value, visit
+                            strip.bins[size] = layout.first_bins[window] + at
+                            size += 1
+                        elif n_fetched < len(fetched):
+                            record = fetched[n_fetched]
+                            record["value"], record["window"], record["sum"] = (
+                                value,
+                                window,
+                                target.sums[visit],
+                            )
+                            record["amount"], record["size"] = amount_and_size(criterion, target, visit)
+                            n_fetched += 1
+                _add_to_bins(table, criterion, target, strip, size)
     return n_fetched
+
+
+@kernel
+def _complete_cells(table: ndarray) -> None:
+    """Whole rows of weight 1 were counted by class alone."""
+    for row in table:
+        n_plain = -row[CELL + WEIGHT]
+        for k in range(CELL + SUMS, len(row)):
+            n_plain += row[k]
+        row[CELL + ROWS] += np.rint(n_plain)
+        row[CELL + WEIGHT] += np.rint(n_plain)
 
 
 @kernel
@@ -166,21 +199,26 @@ class CountingPass:
     slots: ndarray  # [node]
     question: Question
     layout: Layout
-    spread: Spread | None  # given when the windows are whole tiles
+    spread: Spread
+    is_first: bool  # each window is a whole tile
     width: int
     n_fetched: int
 
     def __call__(self, blocks: Iterable[Block]) -> Counts:
-        layout, criterion = self.layout, self.question.scoring.criterion
+        layout, forest, n_slots = self.layout, self.route.forest, self.layout.firsts.shape[1]
         table = np.zeros((layout.n_bins.sum(), self.width))
         table[:, LOWEST], table[:, HIGHEST] = np.inf, -np.inf
-        fetched, n_fetched = np.empty(self.n_fetched, FETCHED), 0
+        fetched, n_fetched, has_plain = np.empty(self.n_fetched, FETCHED), 0, False
+        strip = Strip(np.empty(_STRIP), *np.empty((2, _STRIP), np.uint32))
+        rules = layout, self.spread, self.is_first, self.question.scoring.criterion
         for block in blocks:
-            for visits in self.route.visits(block):
-                target = self.question.target(self.route.forest, block, visits)
-                rows = criterion, block.values, visits.row, self.slots.take(visits.node), target
-                if self.spread:
-                    _count_tiles(layout, self.spread, *rows, table, np.empty(_STRIP), np.empty(_STRIP))
-                else:
-                    n_fetched = _count_windows(layout, *rows, table, fetched, n_fetched)
+            for found in self.route.visits(block):
+                visits, starts, _ = grouped_by_slot(self.slots.take(found.node), n_slots, found)
+                target = self.question.target(forest, block, visits)
+                has_plain |= len(target.amounts) < len(visits.row)
+                n_fetched = _count(
+                    *rules, block.values, visits.row, starts, target, table, fetched, n_fetched, strip
+                )
+        if has_plain:
+            _complete_cells(table)
         return Counts(table, fetched[:n_fetched])

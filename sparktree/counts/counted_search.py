@@ -111,7 +111,7 @@ class CountedSearch:
         n_bins = np.where(n_levels, np.where(n_levels <= rows, n_levels, 1), np.ceil(wanted * squeeze))
         return n_bins.astype(np.int64) + 1
 
-    def _pass(self, windows: Found, n_bins: ndarray, spread: Spread | None) -> Counts:
+    def _pass(self, windows: Found, n_bins: ndarray, is_first: bool) -> Counts:
         shape = self.question.asked.shape
         counts = np.bincount(windows.tiles, minlength=shape[0] * shape[1]).astype(np.int32)
         firsts = np.where(counts, offsets(counts), 0).astype(np.int32)
@@ -121,13 +121,15 @@ class CountedSearch:
         route = Route(self.forest, marked(self.forest, (self.nodes[layout.counts.any(axis=0)], ARRIVE)))
         slots, n_fetched = slots_of(self.forest, self.nodes), int(windows.rows[n_bins == 0].sum())
         return self.run(
-            CountingPass(route, slots, self.question, layout, spread, CELL + self.width, n_fetched)
+            CountingPass(
+                route, slots, self.question, layout, self.spread, is_first, CELL + self.width, n_fetched
+            )
         )
 
     def _count_tiles(self, tiles: ndarray, n_bins: ndarray) -> None:
         unbounded, zeros = np.full(len(tiles), np.inf), np.zeros((len(tiles), self.width))
         whole = Found(tiles, unbounded, -unbounded, unbounded, np.zeros(len(tiles)), zeros)
-        table = self._pass(whole, n_bins, self.spread).table
+        table = self._pass(whole, n_bins, is_first=True).table
         starts, stops = offsets(n_bins), np.cumsum(n_bins) - 1
         present = np.add.reduceat(table[:, CELL:], np.column_stack([starts, stops]).ravel())[::2]
         self.tiles.totals[tiles] = present
@@ -166,7 +168,7 @@ class CountedSearch:
         windows, n_bins = self.windows.take(order), n_bins[order]
         self.windows = self.windows.take(np.arange(first))
 
-        counts = self._pass(windows, n_bins, None)
+        counts = self._pass(windows, n_bins, is_first=False)
         table, sizes = _bin_by_value(counts.fetched, len(n_bins), CELL + self.width)
         for bins, lengths in ((table, sizes), (counts.table, n_bins)):
             parts = windows.tiles, windows.before, offsets(lengths), np.cumsum(lengths)

@@ -21,6 +21,6 @@ def open_folder(location: str, parameter: str) -> tuple[fs.FileSystem, str]:
         files.create_dir(path)
     except (OSError, pa.ArrowException) as error:
         raise ParameterError(
-            f"{parameter} {location!r} cannot be used ({error}). Give a writable folder that pyarrow can reach."
+            f"{parameter} {location!r} cannot be used ({error}). Give a folder that pyarrow can write to."
         ) from None
     return files, path.rstrip("/")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from sparktree.compiled import helper, inlined
+from sparktree.compiled import folded, helper, inlined
 
 GINI, ENTROPY, VARIANCE, AGREEMENT = range(4)
 ROWS, WEIGHT, SUMS = range(3)
@@ -100,7 +100,7 @@ def two_sum_ceiling(
     return (gap * weight) ** 2 / spread + 2 * _DUST_GAIN if spread > 0 else 2 * _DUST_GAIN
 
 
-@helper
+@folded
 def _gain(
     scoring: Scoring, left: ndarray, extra: ndarray, part: float, total: ndarray, n_sums: int, floor: float
 ) -> float:
@@ -147,7 +147,7 @@ class Tile(NamedTuple):
     direction: int  # a monotone constraint, or 0
 
 
-@inlined
+@helper
 def cut_gain(scoring: Scoring, tile: Tile, left: ndarray, with_missing: float, floor: float) -> float:
     """NO_GAIN if the cut is not allowed. `with_missing` is 1 to add the missing rows to `left`, else 0."""
     column = size_column(scoring)
@@ -161,14 +161,14 @@ def cut_gain(scoring: Scoring, tile: Tile, left: ndarray, with_missing: float, f
     return _gain(scoring, left, tile.missing, with_missing, tile.total, tile.n_sums, floor)
 
 
-@inlined
+@helper
 def best_gain(scoring: Scoring, tile: Tile, left: ndarray, floor: float) -> float:
     """With the missing rows on the better side."""
     gain = cut_gain(scoring, tile, left, 0.0, floor)
     return max(gain, cut_gain(scoring, tile, left, 1.0, floor)) if tile.missing[ROWS] else gain
 
 
-@inlined
+@folded
 def _box_bound(
     scoring: Scoring, tile: Tile, left: ndarray, part: float, cell: ndarray, floor: float
 ) -> float:

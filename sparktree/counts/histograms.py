@@ -38,7 +38,7 @@ class Histograms:
         return Greatest(found)
 
     def count(self, cuts: ndarray, blocks: Iterable[Block]) -> SparseTally:
-        """Code 0 is missing. Otherwise it is 1 + the level, or 1 + the number of cuts[slot] below the value."""
+        """The code is 0 if missing, else 1 + the level, or 1 + the number of cuts[slot] below the value."""
         total = SparseTally.empty(self.n_totals)
         for block, visits, slots, values in self._values(blocks):
             bins = sum(values > cut[slots] for cut in cuts.T)

@@ -94,7 +94,7 @@ class Packer:
         size = len(roles.features) + 1
         lows, highs, flags = np.full(size, np.nan), np.full(size, np.nan), np.zeros((2, size), bool)
         self.survey = Survey(
-            len(arrays[0]), Counter(), {}, Counter(), lows, highs, *flags, np.zeros((size - 1, 0))
+            len(arrays[0]), Counter(), {}, Counter(), lows, highs, flags[0], flags[1], np.zeros((size - 1, 0))
         )
         self.dictionaries: dict[str, pa.Array] = {}
 
@@ -263,8 +263,8 @@ class Codebook:
             extras["label"] = np.ldexp(extras["label"], -self.label_exponent)
         if self.class_weights is not None:
             extras["weight"] = self.class_weights.take(extras["label"]) * extras.get("weight", 1.0)
-        if column := roles.fold or roles.validation:
-            extras["fold"] = np.nan_to_num(codes[column]).astype(np.int32).take(extras["fold"])
+        if folds := roles.fold or roles.validation:
+            extras["fold"] = np.nan_to_num(codes[folds]).astype(np.int32).take(extras["fold"])
         return replace(
             block, values=values, extras={k: read_only(v) for k, v in extras.items()}, dictionaries={}
         )

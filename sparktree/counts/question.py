@@ -61,10 +61,11 @@ class Question:
     def monotone(self) -> ndarray:
         return np.zeros(len(self.asked), np.int64) if self.directions is None else self.directions
 
-    def target(self, forest: Forest, block: Block, visits: Visits) -> Target:
+    def target(self, forest: Forest, block: Block, visits: Visits, branches: ndarray | None = None) -> Target:
+        """`branches` are the visits' `split_branches`, if they are at hand."""
         weights = block.extras["weight"].take(visits.row) if "weight" in block.extras else None
         if self.scoring.criterion == AGREEMENT:
-            branches = split_branches(forest, block.values, visits)
+            branches = split_branches(forest, block.values, visits) if branches is None else branches
             sums, is_placed = (branches == 1).astype(np.int16), (branches >= 0).astype(float)
             if weights is None:
                 return Target(sums, _NONE if is_placed.all() else is_placed, _NONE)

@@ -16,16 +16,17 @@ from sparktree.counts.sorted_search import (
     renumber_classes,
     search_features,
 )
-from sparktree.counts.sorting import group_by_slot, sort_visits, split_in_many, split_in_two
+from sparktree.counts.sorting import grouped_by_slot, sort_visits, split_in_many, split_in_two
 from sparktree.counts.subsets import Scratch
 from sparktree.counts.tally import EndCounter, Tally
 from sparktree.counts.threads import in_threads
 from sparktree.counts.visits import Route, marked, slots_of
 from sparktree.tree.forest import LEVEL, Forest, offsets
-from sparktree.tree.routing import ARRIVE, END, PASS, Visits, walk
+from sparktree.tree.routing import ARRIVE, AT_LEAF, END, PASS, Visits, split_branches, walk
 
 _THREAD_WORK = 100_000  # fewer values than this are done before a thread has started
 _FEW_CLASSES = 2
+_STRIP = 512
 
 
 class SortedLevel:
@@ -36,6 +37,7 @@ class SortedLevel:
         self.visits = Visits.join(list(Route(forest, marked(forest, (nodes, ARRIVE))).visits(block)))
         n_visits = len(self.visits.row)
         self.nodes, self.starts = nodes, np.array([0, n_visits])
+        self._step: tuple[ndarray, Visits, ndarray] | None = None
         self.order = np.empty((len(n_levels), n_visits), np.uint32)
 
         def sort(features: ndarray) -> None:
@@ -45,10 +47,10 @@ class SortedLevel:
 
         self._by_features(sort)
         if len(nodes) > 1:
-            self._regroup(nodes, self.visits, np.arange(n_visits, dtype=np.int32), None)
+            self._regroup(nodes, self.visits, np.arange(n_visits))
 
     def search(self, question: Question) -> "SortedOffers":
-        target = question.target(self.forest, self.block, self.visits)
+        target = question.target(self.forest, self.block, self.visits, self._step and self._step[0])
         n_sums = np.full(len(self.nodes), question.n_sums)
         if question.n_sums > _FEW_CLASSES:
             renumber_classes(target.sums, self.starts, np.empty(question.n_sums, np.int64), n_sums)
@@ -63,41 +65,57 @@ class SortedLevel:
         """The rows that these nodes send to each child, and those that stop."""
         children = self.forest.children(parents)
         marks = marked(self.forest, (parents, PASS | END), (children, END))
-        pieces = (
-            (self.block, visits) for visits, _ in walk(self.forest, self.block.values, self.visits, marks)
-        )
+        placed, unplaced = self._stepped()
+        walked = walk(self.forest, self.block.values, self.visits.take(unplaced), marks)
+        pieces = ((self.block, visits) for visits in (placed, *(visits for visits, _ in walked)))
         ends = EndCounter(self.forest, np.r_[children, parents]).count(pieces).at_nodes
         return ends.take(slice(len(children))), ends.take(slice(len(children), None))
 
     def descend(self, children: ndarray) -> None:
         """Become the level of these children, which must follow the order of their parents."""
         marks = marked(self.forest, (self.nodes, PASS), (children, ARRIVE))
-        parts, origins = zip(*walk(self.forest, self.block.values, self.visits, marks), strict=True)
-        visits, origin = Visits.join(list(parts)), np.concatenate(origins)
-        n_children = self.forest.nodes["n_children"][self.nodes]
-        is_binary = n_children.max() == 2 and (origin[1:] != origin[:-1]).all()
-        self._regroup(children, visits, origin, self.nodes if is_binary else None)
+        visits, unplaced = self._stepped()
+        parts, found = zip(
+            *walk(self.forest, self.block.values, self.visits.take(unplaced), marks), strict=True
+        )
+        walked, origins = Visits.join(list(parts)), unplaced[np.concatenate(found)]
+        if (np.diff(origins) > 0).all() and self.forest.nodes["n_children"][self.nodes].max() == 2:
+            visits.node[origins], visits.fraction[origins] = walked.node, walked.fraction
+            self._regroup(children, visits, None)
+        else:
+            origins = np.r_[: len(visits.row), origins]
+            order = np.argsort(origins, kind="stable")
+            self._regroup(children, Visits.join([visits, walked]).take(order), origins[order])
+        self._step = None
 
-    def _regroup(
-        self, nodes: ndarray, visits: Visits, origins: ndarray, binary_parents: ndarray | None
-    ) -> None:
+    def _stepped(self) -> tuple[Visits, ndarray]:
+        """The visits moved down by the splits alone, and which of them the splits could not place.
+
+        Those, and the visits to leaves, are at node -1.
+        """
+        if self._step is None:
+            branches = split_branches(self.forest, self.block.values, self.visits)
+            nodes = np.repeat(self.forest.nodes["first_child"][self.nodes], np.diff(self.starts))
+            nodes += branches
+            stopped = np.flatnonzero(branches < 0)
+            nodes[stopped] = -1
+            self._step = branches, self.visits._replace(node=nodes), stopped[branches[stopped] != AT_LEAF]
+        return self._step[1:]
+
+    def _regroup(self, nodes: ndarray, visits: Visits, origins: ndarray | None) -> None:
+        """origins[i] is the old visit behind visits[i]; None if that is i and every parent is binary."""
         node_slots, n_old = slots_of(self.forest, nodes), self.starts[-1]
         slots = node_slots.take(visits.node)
-        starts, places, sources = (
-            np.zeros(len(nodes) + 1, np.int64),
-            np.empty_like(slots),
-            np.empty_like(slots),
-        )
-        group_by_slot(slots, starts, np.empty(len(nodes), np.int64), places, sources)
-        if binary_parents is not None:
-            moves = np.full(n_old, -1, np.int32)
-            moves[origins] = places
-            plans = self._binary_plans(binary_parents, node_slots, starts)
-            room = np.diff(starts).max() + 1
+        grouped, starts, places = grouped_by_slot(slots, len(nodes), visits)
+        if origins is None:
+            plans, room = self._binary_plans(self.nodes, node_slots, starts), np.diff(starts).max() + 1
             self._by_features(
-                lambda some: split_in_two(self.order, some, plans, moves, np.empty(room, np.uint32))
+                lambda some: split_in_two(
+                    self.order, some, plans, places, *np.split(np.empty(room + _STRIP, np.uint32), [room])
+                )
             )
         else:
+            origins, places, slots = (array[slots >= 0] for array in (origins, places, slots))
             firsts = np.r_[0, np.cumsum(np.bincount(origins, minlength=n_old))].astype(np.int32)
             old = self.order
             if len(slots) > old.shape[1]:
@@ -113,8 +131,7 @@ class SortedLevel:
                     split_in_many(entries, self.order[feature], firsts, slots, places, cursors, ranks)
 
             self._by_features(move)
-        self.nodes, self.starts = nodes, starts
-        self.visits = Visits(*(array.take(sources) for array in visits))
+        self.nodes, self.starts, self.visits = nodes, starts, grouped
 
     def _binary_plans(self, parents: ndarray, node_slots: ndarray, starts: ndarray) -> ndarray:
         inner = np.flatnonzero(self.forest.nodes["n_children"][parents])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from sparktree.compiled import helper, inlined, kernel
+from sparktree.compiled import folded, helper, inlined, kernel
 from sparktree.counts.gains import (
     NO_GAIN,
     ROWS,
@@ -118,7 +118,7 @@ def _count_candidates(scoring: Scoring, tile: Tile, target: Target, entries: nda
     return n_new
 
 
-@inlined
+@folded
 def _walk_chunk(
     scoring: Scoring, tile: Tile, target: Target, entries: ndarray, left: ndarray, floor: float, stops: bool
 ) -> tuple[float, int]:
@@ -151,7 +151,7 @@ def _walk_chunk(
     return best, best_at
 
 
-@inlined
+@folded
 def _best_cut(
     scoring: Scoring,
     tile: Tile,
@@ -202,7 +202,7 @@ def _n_present(entries: ndarray) -> int:
     return low
 
 
-@inlined
+@folded
 def _search_tile(
     scoring: Scoring,
     visits: SortedVisits,

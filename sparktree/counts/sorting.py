@@ -7,43 +7,50 @@ two flags, so that a search never reads a value. One sort is made; each later le
 import numpy as np
 from numpy import ndarray
 
-from sparktree.compiled import inlined, kernel
-from sparktree.tree.routing import Values, value_of
+from sparktree.compiled import kernel
+from sparktree.tree.routing import Values, Visits, read_column, value_of
 
 IS_NEW = np.uint32(1 << 31)  # its value differs from the one before
 IS_MISSING = np.uint32(1 << 30)
 VISIT = np.uint32((1 << 30) - 1)
-MOST_VISITS = 1 << 30
+MOST_VISITS = DROPPED = int(VISIT)
 _TOP = np.uint64(1 << 63)
 
 
-@inlined
-def _sort_key(value: float) -> int:
-    """Unsigned integers in the order of the values, NaN last."""
-    bits = np.float64(value + 0.0).view(np.uint64)
-    key = bits ^ (np.uint64(np.int64(bits) >> 63) | _TOP)
-    return key if value == value else ~np.uint64(0)
-
-
 @kernel
-def _pack_keys(values: Values, feature: int, rows: ndarray, mask: int, keys: ndarray) -> None:
+def _pack_keys(
+    values: Values, feature: int, rows: ndarray, mask: int, keys: ndarray, floats: ndarray
+) -> bool:
+    """Unsigned integers in the order of the values, NaN last, with the visit in the bits of `mask`.
+
+    `floats` is a view of `keys`. Returns whether no value had a use for those bits.
+    """
+    read_column(values, feature, rows, floats)
+    lost = np.uint64(0)
     for visit in range(len(rows)):
-        keys[visit] = _sort_key(value_of(values, feature, rows[visit])) & ~mask | np.uint64(visit)
+        value = np.uint64(keys[visit]).view(np.float64)
+        bits = np.float64(value + 0.0).view(np.uint64)
+        key = bits ^ (np.uint64(np.int64(bits) >> 63) | _TOP) if value == value else ~np.uint64(0)
+        keys[visit], lost = key & ~mask | np.uint64(visit), lost | bits & mask
+    return not lost
 
 
 @kernel
 def _unpack_keys(
     values: Values, feature: int, rows: ndarray, mask: int, keys: ndarray, is_exact: bool, out: ndarray
 ) -> bool:
-    """The visit took the low bits of each key. Put right the few values that differ only there, or give up."""
-    moves = 0
+    """The visit took each key's low bits. Put right the few values that differ only there, or give up."""
+    previous = ~keys[0]
     for i in range(len(keys)):
-        key, visit = keys[i], np.uint32(keys[i] & mask)
-        if key | mask == ~np.uint64(0):
-            out[i] = visit | IS_MISSING
-        elif is_exact or i == 0 or (key ^ keys[i - 1]) > mask:
-            out[i] = visit | IS_NEW * np.uint32(i == 0 or (key ^ keys[i - 1]) > mask)
-        else:
+        key = keys[i]
+        flags = IS_NEW * np.uint32(key ^ previous > mask) | IS_MISSING * np.uint32(
+            key | mask == ~np.uint64(0)
+        )
+        out[i], previous = key & mask | flags, key
+    moves = 0
+    for i in range(0 if is_exact else len(keys)):
+        visit = out[i]
+        if visit <= VISIT:
             value, at, before = value_of(values, feature, rows[visit]), i, 0.0
             while at:
                 before = value_of(values, feature, rows[out[at - 1] & VISIT])
@@ -60,11 +67,9 @@ def _unpack_keys(
 
 def sort_visits(values: Values, feature: int, rows: ndarray, keys: ndarray, out: ndarray) -> None:
     """Sorting packed integers is several times faster than an argsort."""
-    n_bits = max(len(rows) - 1, 1).bit_length()
-    mask = np.uint64((1 << n_bits) - 1)
-    _pack_keys(values, feature, rows, mask, keys)
+    mask = np.uint64((1 << max(len(rows) - 1, 1).bit_length()) - 1)
+    is_exact = _pack_keys(values, feature, rows, mask, keys, keys.view(float))
     keys.sort()
-    is_exact = bool(values.place[feature] >= 0) and n_bits <= 29  # a float32 leaves 29 bits unused
     if not _unpack_keys(values, feature, rows, mask, keys, is_exact, out):
         column = values.column(feature)[rows]
         order = np.argsort(column)
@@ -74,50 +79,79 @@ def sort_visits(values: Values, feature: int, rows: ndarray, keys: ndarray, out:
 
 
 @kernel
-def group_by_slot(
-    slots: ndarray, starts: ndarray, cursors: ndarray, places: ndarray, sources: ndarray
-) -> None:
-    """A stable counting sort. `starts` comes in as zeros; `places` and `sources` are inverses."""
+def _count_slots(slots: ndarray, starts: ndarray) -> None:
+    """Where each slot's visits will start. Slot -1 is dropped."""
     for slot in slots:
         starts[np.uint32(slot + 1)] += 1
-    for slot in range(len(cursors)):
-        cursors[slot] = starts[slot]
-        starts[slot + 1] += starts[slot]
-    for i in range(len(slots)):
-        slot = np.uint32(slots[i])
-        places[i] = cursors[slot]
-        sources[np.uint32(cursors[slot])] = i
-        cursors[slot] += 1
+    starts[0] = 0
+    for slot in range(1, len(starts)):
+        starts[slot] += starts[slot - 1]
 
 
 @kernel
-def split_in_two(order: ndarray, features: ndarray, plans: ndarray, places: ndarray, spare: ndarray) -> None:
-    """In place, where each visit goes to places[visit] in one of two children, or is dropped (-1).
+def _group_by_slot(slots: ndarray, cursors: ndarray, visits: Visits, places: ndarray, out: Visits) -> None:
+    """A stable counting sort, which notes the place that each visit goes to."""
+    for i in range(len(slots)):
+        places[i] = DROPPED
+        if slots[i] >= 0:
+            places[i] = cursors[np.uint32(slots[i])]
+            cursors[np.uint32(slots[i])] += 1
+    for i in range(len(slots)):
+        place = places[i]
+        if place != DROPPED:
+            out.row[place], out.node[place], out.fraction[place] = (
+                visits.row[i],
+                visits.node[i],
+                visits.fraction[i],
+            )
+
+
+def grouped_by_slot(slots: ndarray, n_slots: int, visits: Visits) -> tuple[Visits, ndarray, ndarray]:
+    """The visits in order of slot, where each slot starts, and the place that each visit went to."""
+    starts, places = np.zeros(n_slots + 1, np.int64), np.empty(len(slots), np.uint32)
+    _count_slots(slots, starts)
+    grouped = Visits.blank(starts[-1])
+    _group_by_slot(slots, starts.copy(), visits, places, grouped)
+    return grouped, starts, places
+
+
+@kernel
+def split_in_two(
+    order: ndarray, features: ndarray, plans: ndarray, places: ndarray, spare: ndarray, strip: ndarray
+) -> None:
+    """In place, where each visit goes to places[visit] in one of two children, or is DROPPED.
 
     A plan is a parent's old start and stop, and its children's start, middle and stop.
     """
     for feature in features:
         column = order[feature]
         for plan in range(len(plans)):
-            start, stop, first, middle, end = plans[plan]
-            n_first, n_second, first_is_new, second_is_new = 0, 0, IS_NEW, IS_NEW
-            # Both sides are written each time and only one advances: a branch here is a coin toss.
-            for i in range(start, stop):
-                entry = column[np.uint32(i)]
-                place = places[entry & VISIT]
-                moved = np.uint32(place) | entry & IS_MISSING
-                first_is_new, second_is_new = (
-                    np.uint32(first_is_new | entry),
-                    np.uint32(second_is_new | entry),
-                )
-                column[np.uint32(first + n_first)] = moved | first_is_new & IS_NEW
-                spare[np.uint32(n_second)] = moved | second_is_new & IS_NEW
-                is_first, is_second = np.uint32(np.uint32(place) < middle), np.uint32(place >= middle)
-                n_first, n_second = n_first + is_first, n_second + is_second
-                first_is_new = np.uint32(first_is_new & np.uint32(is_first - 1))
-                second_is_new = np.uint32(second_is_new & np.uint32(is_second - 1))
-            for i in range(end - middle):
-                column[np.uint32(middle + i)] = spare[i]
+            start, stop, first = plans[plan, 0], plans[plan, 1], plans[plan, 2]
+            middle, n_above = np.uint32(plans[plan, 3]), np.uint32(plans[plan, 4] - plans[plan, 3])
+            n_second, first_is_new, second_is_new = 0, IS_NEW, IS_NEW
+            for begin in range(start, stop, len(strip)):
+                part = column[begin : min(begin + len(strip), stop)]
+                for i in range(len(part)):  # apart, so that the cache misses overlap
+                    strip[i] = places[part[i] & VISIT] | part[i] & ~VISIT
+                # Both sides are written each time and only one advances: a branch here is a coin toss.
+                for i in range(len(part)):
+                    entry, place = strip[i], strip[i] & VISIT
+                    first_is_new, second_is_new = (
+                        np.uint32(first_is_new | entry),
+                        np.uint32(second_is_new | entry),
+                    )
+                    column[np.uint64(first)] = entry | first_is_new & IS_NEW
+                    spare[np.uint64(n_second)] = entry | second_is_new & IS_NEW
+                    is_first, is_second = (
+                        np.uint32(place < middle),
+                        np.uint32(np.uint32(place - middle) < n_above),
+                    )
+                    first, n_second = first + is_first, n_second + is_second
+                    first_is_new = np.uint32(first_is_new & np.uint32(is_first - 1))
+                    second_is_new = np.uint32(second_is_new & np.uint32(is_second - 1))
+            second = column[middle:]
+            for i in range(n_second):
+                second[i] = spare[i]
 
 
 @kernel

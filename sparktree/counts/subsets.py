@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from sparktree.compiled import helper, inlined
+from sparktree.compiled import folded, helper, inlined
 from sparktree.counts.gains import (
     AGREEMENT,
     DUST,
@@ -105,7 +105,7 @@ def _finish_pick(
     return pick["gain"]
 
 
-@inlined
+@folded
 def _best_subset(
     scoring: Scoring, tile: Tile, count: int, key_tie: float, floor: float, picks: ndarray, scratch: Scratch
 ) -> float:
@@ -183,7 +183,7 @@ def _multiway_gain(scoring: Scoring, tile: Tile, count: int, picks: ndarray, scr
 def search_levels(
     scoring: Scoring, tile: Tile, count: int, key_tie: float, floor: float, picks: ndarray, scratch: Scratch
 ) -> float:
-    """The best gain over scratch.cells[:count]; or, given one pick to fill, the first that reaches `floor`."""
+    """The best gain over scratch.cells[:count]; or, given a pick to fill, the first to reach `floor`."""
     if not count:
         return NO_GAIN
     if len(picks):

@@ -23,6 +23,8 @@ def _add_classes(
 ) -> None:
     n_classes = totals.shape[1] // 2
     for i in range(len(slots)):
+        if slots[i] < 0:
+            continue
         slot, row = np.uint32(slots[i]), np.uint32(visits.row[i])
         rows[slot] += 1
         totals[slot, np.uint32(labels[row])] += visits.fraction[i] * (weights[row] if len(weights) else 1.0)
@@ -35,6 +37,8 @@ def _find_moments(
 ) -> None:
     """Two passes, the first about one of the labels, so that equal labels have an error of exactly 0."""
     for i in range(len(slots)):
+        if slots[i] < 0:
+            continue
         slot, row = np.uint32(slots[i]), np.uint32(visits.row[i])
         weight = weights[row] if len(weights) else 1.0
         if not rows[slot]:
@@ -47,6 +51,8 @@ def _find_moments(
             totals[slot, 1] += totals[slot, 2] / totals[slot, 0]
             totals[slot, 2] = 0
     for i in range(len(slots)):
+        if slots[i] < 0:
+            continue
         slot, row = np.uint32(slots[i]), np.uint32(visits.row[i])
         totals[slot, 2] += (weights[row] if len(weights) else 1.0) * (labels[row] - totals[slot, 1]) ** 2
 

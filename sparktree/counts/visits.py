@@ -8,7 +8,7 @@ from numpy import ndarray
 from sparktree.compiled import kernel
 from sparktree.counts.blocks import Block
 from sparktree.tree.forest import Forest
-from sparktree.tree.routing import PASS, Visits, walk
+from sparktree.tree.routing import PASS, Visits, head_start, walk
 
 
 @kernel
@@ -65,12 +65,13 @@ class Route:
             rows, fold = block.row_ids, self.forest.nodes["held_out"][root]
             if fold >= 0:
                 rows = rows[(block.own(block.extras["fold"]) == fold) == self.held_out]
-            for visits, _ in walk(self.forest, block.values, Visits.whole(rows, root), self.marks):
+            start = head_start(self.forest, block.values, rows, root, self.marks)
+            for visits, _ in walk(self.forest, block.values, start, self.marks):
                 yield visits
 
 
 def slots_of(forest: Forest, ids: ndarray) -> ndarray:
-    """For every node, its place in `ids`, or -1."""
-    slots = np.full(len(forest), -1, np.int32)
+    """For every node, its place in `ids`, or -1; and the same for node -1."""
+    slots = np.full(len(forest) + 1, -1, np.int32)
     slots[ids] = np.arange(len(ids))
     return slots

@@ -36,7 +36,7 @@ def growth_of(data: TrainingSet, settings: Settings) -> C45Growth:
 
 
 def training_values(source: Source, features: ndarray, limits: ndarray) -> ndarray:
-    """The greatest value of each feature that does not pass its limit, and so routes every training row alike."""
+    """Each feature's greatest value within its limit, which routes training rows as the limit does."""
 
     def greatest(blocks: Iterable[Block]) -> Greatest:
         found = np.full(len(limits), -np.inf)

@@ -64,8 +64,8 @@ class C45Growth:
     def _highest_ratios(self, level: Level, question: Question, offers: Offers) -> ndarray:
         """Each node's winning feature, or -1.
 
-        Counted rows give only bounds on the number of candidates, and so on each corrected gain. That number
-        is counted exactly just where the choice hangs on it.
+        Counted rows give only bounds on the number of candidates, and so on each corrected gain. That
+        number is counted exactly just where the choice hangs on it.
         """
         weights = weights_of(level.forest.totals[level.nodes])
         is_numeric, fewest, most = ~self.is_nominal[:, None], offers.fewest.copy(), offers.most.copy()

@@ -73,7 +73,7 @@ def _directions(data: TrainingSet, settings: Settings) -> ndarray:
         directions[index] = direction
         if direction and data.features[index].is_nominal:
             raise ParameterError(
-                f"monotoneConstraints names {name!r}, whose categories have no order. Take it out."
+                f"monotoneConstraints names {name!r}, whose levels have no order. Take it out."
             )
     if directions.any() and data.n_classes > 2:
         raise ParameterError(
@@ -133,7 +133,7 @@ class CartFit:
         return list(range(10)) if n_rows <= _CROSS_VALIDATED_ROWS else [0]
 
     def _grow(self, held_out: list[int], allowed: ndarray, idle: int = 0) -> tuple[Forest, CartGrowth]:
-        """Pruned at the lowest cp. The first tree has all the rows; the first `idle` trees are left as roots."""
+        """Pruned at the lowest cp. The first tree has all the rows; the first `idle` are left as roots."""
         forest = plant(self.grower.source, self.data.n_totals, held_out)
         roots, cp = forest.roots(), self.cp if self.prunes else None
         is_empty = forest.nodes["rows"] == 0  # a fold took every row of a tiny table

@@ -106,7 +106,7 @@ class CartGrowth:
                 fill(forest, forest.children(parents[is_needed]), level.tally(parents[is_needed])[0])
 
     def _bound_values(self, forest: Forest, parents: ndarray, children: ndarray) -> None:
-        """Below a split on a constrained feature, the midpoint of the children's values parts the two sides."""
+        """Below a constrained split, the midpoint of the children's values parts the two sides."""
         nodes = forest.nodes
         for bound in ("low", "high"):
             nodes[bound][children] = np.repeat(nodes[bound][parents], 2)

@@ -63,7 +63,7 @@ def _weakest_links(
 
 
 def _savings(forest: Forest, inner: ndarray, objective: Objective, units: ndarray) -> ndarray:
-    """The risk that each split removes, as a share of its tree's unit. Rows that stop cost the same either way."""
+    """The risk that each split removes, over its tree's unit. Rows that stop cost the same either way."""
     if not len(inner):
         return np.zeros(0)
     children = forest.children(inner)

@@ -83,7 +83,7 @@ def split(forest: Forest, parents: ndarray, rules: ndarray, n_children: ndarray)
 
 
 def best_first(gains: ndarray, floors: ndarray, ties: ndarray, count: int) -> tuple[ndarray, ndarray]:
-    """For each slot up to `count` features that gain more than its floor, as (features, slots), slot by slot."""
+    """Up to `count` features of each slot that beat its floor, as (features, slots), slot by slot."""
     gains = np.where(gains > floors, gains, NO_GAIN)
     ranked = np.full((gains.shape[1], min(count, len(gains))), -1)
     for rank in range(ranked.shape[1]):
@@ -95,7 +95,7 @@ def best_first(gains: ndarray, floors: ndarray, ties: ndarray, count: int) -> tu
 
 
 def midpoints(cuts: ndarray | dict[str, ndarray], slack: float = 0.0) -> ndarray:
-    """Halfway between each cut's neighbours, plus `slack` of their gap; the lower one if that fails to part them."""
+    """Halfway between each cut's neighbours plus `slack` of their gap, or else the lower of them."""
     below, above = cuts["below"], cuts["above"]
     with np.errstate(all="ignore"):
         middle = (below + above) / 2

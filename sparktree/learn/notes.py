@@ -64,12 +64,12 @@ def why_one_c45_leaf(growth: C45Growth, forest: Forest, was_split: bool) -> str:
     if weight < needed:
         return _ONE_LEAF + (
             f"a split needs a weight of {needed:g} and the rows weigh {weight:g}. "
-            "Lower minInstancesPerNode, or scale the weights up: C4.5 reads a weight as a number of rows."
+            "Lower minInstancesPerNode, or scale the weights up: C4.5 reads them as numbers of rows."
         )
     if was_split:
         return _ONE_LEAF + (
-            "its splits did not lower the estimated number of errors. Raise confidenceFactor; for a rare class "
-            'set classWeight="balanced" or use CARTClassifier.'
+            "its splits did not lower the estimated number of errors. Raise confidenceFactor; "
+            'for a rare class set classWeight="balanced" or use CARTClassifier.'
         )
     return _ONE_LEAF + "no feature gains any information. Lower minInstancesPerNode, or add better features."
 
@@ -79,8 +79,9 @@ def left_out_by_validation(data: TrainingSet, kept: ndarray, error_with: float, 
         f"{data.features[i].name!r} ({data.n_levels[i]:,} levels)" for i in np.flatnonzero(~kept)
     )
     return (
-        f"Validation left out {named}: with few rows for each level, such a column fits noise. The held-out error, "
-        f"relative to a constant's, fell from {error_with:.3f} to {error_without:.3f}. Set a numeric cp to keep it."
+        f"Validation left out {named}: with few rows for each level, such a column fits noise. "
+        f"The held-out error, relative to a constant's, fell from {error_with:.3f} to {error_without:.3f}. "
+        "Set a numeric cp to keep it."
     )
 
 

@@ -1,4 +1,4 @@
-"""What a CART node answers, and what its rows cost under an answer (Breiman et al. 1984, chapters 4 and 8)."""
+"""What a CART node answers, and what its rows cost under an answer (Breiman et al. 1984)."""
 
 from dataclasses import dataclass
 
@@ -107,7 +107,7 @@ def _loss_matrix(label: Label, settings: Settings) -> ndarray:
     losses = np.where(np.isnan(losses), 1 - np.eye(len(rows)), losses)
     if losses.diagonal().any() or (losses < 0).any() or not losses.any(axis=1).all():
         raise ParameterError(
-            "lossMatrix[true][predicted] must be 0 for a right prediction, never negative, and positive for at "
-            "least one mistake in each row."
+            "lossMatrix[true][predicted] must be 0 for a right prediction, never negative, and positive "
+            "for at least one mistake in each row."
         )
     return losses

@@ -67,7 +67,8 @@ def assign_roles(names: Sequence[str], look_at: Callable[[str], Column], setting
     if stray := sorted(categorical - set(inputs)):
         raise ParameterError(f"categoricalCols names {stray[0]!r}, which is not a feature. Take it out.")
     _check_count(len(inputs))
-    features, is_narrow = [], []
+    features: list[Feature] = []
+    is_narrow = []
     for name in inputs:
         column = look_at(name)
         _check_count(len(features) + max(column.width, 1))
@@ -107,8 +108,8 @@ def _features_of(name: str, column: Column, is_categorical: bool) -> list[Featur
         return [Feature(name, "number", slot=slot) for slot in range(column.width)]
     if kind is None:
         raise SchemaError(
-            f"Feature {name!r} has type {column.type_name}, but trees split on numbers, strings, booleans, dates, "
-            "timestamps and Vectors. Cast it to one of those, or leave it out with inputCols."
+            f"Feature {name!r} has type {column.type_name}, but trees split on numbers, strings, "
+            "booleans, dates, timestamps and Vectors. Cast it, or leave it out with inputCols."
         )
     is_nominal = is_categorical or kind in ("string", "boolean")
     return [Feature(name, kind, () if is_nominal else None, zone=getattr(column.arrow_type, "tz", None))]

@@ -82,7 +82,8 @@ def training_set(roles: Roles, survey: Survey | None, settings: Settings) -> Tra
     if min(n_levels.max(), survey.n_rows) * len(label.classes) > MOST_LEVEL_CELLS:
         raise LimitError(
             f"Column {features[n_levels.argmax()].name!r} has {n_levels.max():,} levels and the label "
-            f"{len(label.classes):,} classes: over {MOST_LEVEL_CELLS:,} pairs. Leave the column out, or group its values."
+            f"{len(label.classes):,} classes: over {MOST_LEVEL_CELLS:,} pairs. "
+            "Leave the column out, or group its values."
         )
     if (column := roles.fold or roles.validation) and len(levels[column]) < 2:
         raise DataError(

@@ -87,7 +87,7 @@ class Validation:
     def choose(self, unit: float, mean_weight: float) -> int:
         """The first probe within one deviation of the best, pairing each row's errors under the two.
 
-        Pairing cancels the label noise that both trees share, which the classic rule counts against the larger.
+        Pairing cancels the label noise that both trees share, which the classic rule holds against size.
         """
         best = int((self.errors <= self.errors.min() + TIE * unit).argmax())
         under_best = np.zeros(len(self.ends), np.int64)

@@ -63,12 +63,13 @@ class TableColumns:
         data_type = self._type(name)
         if _is_vector(data_type):
             return Column(pa.list_(pa.float64()), "vector", self._width(name))
-        try:
-            arrow_type = to_arrow_type(data_type)
-        except TypeError:
-            arrow_type = pa.binary()  # any type that cannot be used
         if isinstance(data_type, TimestampType):
             arrow_type = pa.timestamp("us", self.table.sparkSession.conf.get("spark.sql.session.timeZone"))
+        else:
+            try:
+                arrow_type = to_arrow_type(data_type)
+            except (TypeError, AssertionError):  # the second for a nested timestamp
+                arrow_type = pa.binary()  # any type that cannot be used
         return Column(arrow_type, data_type.simpleString(), self._width(name) if is_vector(arrow_type) else 0)
 
     def _width(self, name: str) -> int:

@@ -17,11 +17,11 @@ class Machines:
         if type(spark).__module__.startswith("pyspark.sql.connect"):
             return cls(None, 1, None)
         context = spark.sparkContext
-        conf, n_cores = context.getConf(), context.defaultParallelism
+        conf, n_cores, master = context.getConf(), context.defaultParallelism, str(context.master)
         n_slots = max(n_cores // int(conf.get("spark.task.cpus", "1") or 1), 1)
-        if not (context.master == "local" or context.master.startswith("local[")):
+        if not (master == "local" or master.startswith("local[")):
             return cls(n_slots, int(conf.get("spark.driver.cores", "1") or 1), None)
-        given = context.master.partition("[")[2].rstrip("]").partition(",")[0].strip() or "1"
+        given = master.partition("[")[2].rstrip("]").partition(",")[0].strip() or "1"
         n_threads = min(n_cores if given == "*" else int(given), os.cpu_count() or 1)
         # Spark removes its temporary folder on exit. It would not encrypt our files as it does its own.
         is_encrypted = str(conf.get("spark.io.encryption.enabled", "false")).lower() == "true"

@@ -56,7 +56,7 @@ def task_context() -> TaskContext:
 
 
 def _forget_zip_importers() -> None:
-    """Before each task a worker rereads the archive of every importer in this cache, which takes longer than a pass."""
+    """Before each task a worker rereads the archive of every importer cached here, which is slow."""
     for path, importer in list(sys.path_importer_cache.items()):
         if isinstance(importer, zipimport.zipimporter):
             del sys.path_importer_cache[path]
@@ -72,7 +72,7 @@ def received(batches: Iterable[pa.RecordBatch]) -> Iterator[Message]:
         edge_type = np.int64 if pa.types.is_large_binary(pieces.type) else np.int32
         edges = np.frombuffer(edge_buffer, edge_type, len(pieces) + pieces.offset + 1)[pieces.offset :]
         start = 0
-        for last in np.flatnonzero(batch.column("is_last").to_numpy(zero_copy_only=False)):
+        for last in np.flatnonzero(batch.column("is_last").to_numpy(zero_copy_only=False)).tolist():
             parts.append(memoryview(data)[edges[start] : edges[last + 1]])
             yield batch.column("key")[last].as_py(), pa.py_buffer(b"".join(parts))
             parts, start = [], last + 1
@@ -112,7 +112,7 @@ def spread_keys(n_tasks: int) -> list[int]:
 
 
 def outcome(work: Callable[[], Any]) -> pa.Buffer:
-    """The result of `work`, or the user's error: raised in a task, it would be retried and then buried in a trace."""
+    """The result of `work`, or the user's error, which if raised in a task would be buried in a trace."""
     try:
         result = work()
     except SparktreeError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from math import ceil
 from typing import Any
@@ -127,16 +128,14 @@ class SparkRows(Source):
             )
             return subtrees
 
+        def answer(key: int, bodies: Iterator[pa.Buffer]) -> Audited | Forest:
+            if key == _AUDIT:
+                return messages.merged(bodies)
+            return grow(groups[keys.index(key)], (Block.read(post.unwrap(body)) for body in bodies))
+
         def task(batches: Iterator[pa.RecordBatch]) -> Iterator[Message]:
-            for key, bodies in groupby(messages.received(batches), lambda message: message[0]):
-                if key == _AUDIT:
-                    yield (
-                        key,
-                        post.wrap(messages.outcome(lambda: messages.merged(body for _, body in bodies))),
-                    )  # noqa: B023
-                else:
-                    blocks = (Block.read(post.unwrap(body)) for _, body in bodies)
-                    yield key, post.wrap(messages.outcome(lambda: grow(groups[keys.index(key)], blocks)))  # noqa: B023
+            for key, own in groupby(messages.received(batches), lambda message: message[0]):
+                yield key, post.wrap(messages.outcome(partial(answer, key, (body for _, body in own))))
 
         results = dict(messages.collected(messages.sent(self._exchanged(deal, keys), task, WHOLE)))
         messages.result_of(post.unwrap(results.pop(_AUDIT))).checked(self.data)

@@ -79,7 +79,7 @@ class Folder(Post):
 
 
 def gathered(results: DataFrame, n_tasks: int | None) -> Any:
-    """Merge results on the executors until few are left, so the driver's traffic does not grow with the tasks."""
+    """Merge on the executors until few results are left: the driver's traffic must not grow with tasks."""
 
     def merge(batches: Iterator[pa.RecordBatch]) -> Iterator[Message]:
         yield (
@@ -104,7 +104,7 @@ class Shelf(ABC):
     def fill(
         self, table: DataFrame, task: Callable[[Iterator[pa.RecordBatch], Post], Iterable[Message]]
     ) -> Any:
-        """Keep the BLOCKs that the task sends, wrapped by the post it is given. Returns its REPORTs, merged."""
+        """Keep the BLOCKs that the task sends by the post it is given. Returns its REPORTs, merged."""
 
     @abstractmethod
     def scan(self, task: Task, piece: int = PIECE_BYTES) -> DataFrame:

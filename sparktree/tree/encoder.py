@@ -1,6 +1,7 @@
 """Read a table to be scored with the types that the tree was trained on."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from sparktree.tree import columns
 from sparktree.tree.routing import Values
 from sparktree.tree.schema import Feature
 
-Frame = pd.DataFrame | pa.RecordBatch | pa.Table
+Frame: TypeAlias = pd.DataFrame | pa.RecordBatch | pa.Table
 
 
 def check_kind(feature: Feature, found: str | None, type_name: str) -> None:
@@ -39,10 +40,7 @@ class Encoder:
         names = [str(name) for name in (frame.columns if _is_pandas(frame) else frame.schema.names)]
         positions = {name: i for i, name in enumerate(names)} if len(set(names)) == len(names) else {}
         wide = np.empty((len(self.features), len(frame)))
-        if _is_pandas(frame) and len(frame) <= _FEW_ROWS:
-            cells = frame.to_numpy(dtype=object)
-        else:
-            cells = None
+        cells = frame.to_numpy(dtype=object) if _is_pandas(frame) and len(frame) <= _FEW_ROWS else None
         vectors: dict[str, np.ndarray] = {}
         for out, feature, codes in zip(wide, self.features, self.codes, strict=True):
             at = positions.get(feature.column)

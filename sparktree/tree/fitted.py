@@ -84,7 +84,9 @@ class FittedTree:
 
     @property
     def cp_table(self) -> pd.DataFrame:
-        return pd.DataFrame(dict(self.cp_columns) or {"cp": [], "nsplit": [], "rel_error": []})
+        return pd.DataFrame(
+            dict(self.cp_columns) or dict.fromkeys(["cp", "nsplit", "rel_error"], np.zeros(0))
+        )
 
     @cached_property
     def used_features(self) -> list[int]:

@@ -59,13 +59,14 @@ def offsets(lengths: np.ndarray) -> np.ndarray:
 
 def _extended(array: np.ndarray, more: np.ndarray) -> np.ndarray:
     """`array` followed by `more`, as a view of a buffer that doubles when it is full."""
-    size, buffer = len(array) + len(more), array.base
-    is_ours = isinstance(buffer, np.ndarray) and buffer.dtype == array.dtype and buffer.flags.owndata
-    if not (is_ours and buffer.shape[1:] == array.shape[1:] and len(buffer) >= size):  # type: ignore[union-attr]
+    size = len(array) + len(more)
+    buffer = array.base if isinstance(array.base, np.ndarray) else array
+    is_ours = buffer.flags.owndata and (buffer.dtype, buffer.shape[1:]) == (array.dtype, array.shape[1:])
+    if not is_ours or len(buffer) < size:
         buffer = np.empty((2 * size, *array.shape[1:]), array.dtype)
         buffer[: len(array)] = array
-    buffer[len(array) : size] = more  # type: ignore[index]
-    return buffer[:size]  # type: ignore[index]
+    buffer[len(array) : size] = more
+    return buffer[:size]
 
 
 @dataclass

@@ -10,6 +10,7 @@ from sparktree.compiled import inlined, kernel
 from sparktree.tree.forest import BLEND, Forest
 
 UNKNOWN, ABSENT = -1, -2  # what a rule makes of a missing value, and of a level that it does not list
+AT_LEAF = -3
 
 # Marks on nodes steer a walk.
 ARRIVE = 1  # report rows that come here
@@ -54,6 +55,10 @@ class Visits(NamedTuple):
         return cls(rows.astype(np.int32, copy=False), at, np.ones(len(rows)))
 
     @classmethod
+    def blank(cls, size: int) -> "Visits":
+        return cls(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
+
+    @classmethod
     def join(cls, parts: list["Visits"]) -> "Visits":
         return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -77,8 +82,21 @@ def value_of(values: Values, feature: int, row: int) -> float:
 
 
 @inlined
-def _branch(rule: np.void, levels: ndarray, values: Values, row: int) -> int:
-    value = value_of(values, rule["feature"], row)
+def read_column(values: Values, feature: int, rows: ndarray, out: ndarray) -> None:
+    """In a loop that does nothing else, cache misses overlap."""
+    place = values.place[feature]
+    if place >= 0:
+        narrow = values.narrow[place]
+        for i in range(len(rows)):
+            out[i] = narrow[np.uint32(rows[i])]
+    else:
+        wide = values.wide[~place]
+        for i in range(len(rows)):
+            out[i] = wide[np.uint32(rows[i])]
+
+
+@inlined
+def _branch(rule: np.void, levels: ndarray, value: float) -> int:
     if value != value:
         return UNKNOWN
     if rule["n_levels"] == 0:
@@ -115,7 +133,8 @@ def _walk(
             if mark & PASS and node["n_children"]:
                 rule = node["first_rule"]
                 while True:
-                    branch = _branch(rules[np.uint32(rule)], levels, values, row)
+                    value = value_of(values, rules[np.uint32(rule)]["feature"], row)
+                    branch = _branch(rules[np.uint32(rule)], levels, value)
                     rule += 1
                     if branch >= 0 or rule == node["first_rule"] + node["n_rules"]:
                         break
@@ -144,19 +163,15 @@ def _walk(
     return len(start.row), n_out
 
 
-def _blank_visits(size: int) -> Visits:
-    return Visits(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
-
-
 def walk(forest: Forest, values: Values, start: Visits, marks: ndarray) -> Iterator[tuple[Visits, ndarray]]:
     """The visits that the marks report, and which of `start` each came from, in order.
 
     They come in pieces, at least one, because a blended row can reach every node.
     """
     room, first = max(len(start.row), len(forest)), 0
-    stack = _blank_visits(len(forest))
+    stack = Visits.blank(len(forest))
     while True:
-        out, origins = _blank_visits(room), np.empty(room, np.int32)
+        out, origins = Visits.blank(room), np.empty(room, np.int32)
         first, n_out = _walk(
             forest.nodes, forest.rules, forest.levels, values, marks, start, first, out, origins, stack
         )
@@ -168,17 +183,91 @@ def walk(forest: Forest, values: Values, start: Visits, marks: ndarray) -> Itera
 
 @kernel
 def _split_branches(
-    nodes: ndarray, rules: ndarray, levels: ndarray, values: Values, visits: Visits, out: ndarray
+    nodes: ndarray,
+    rules: ndarray,
+    levels: ndarray,
+    values: Values,
+    visits: Visits,
+    out: ndarray,
+    strip: ndarray,
 ) -> None:
-    for i in range(len(out)):
-        out[i] = _branch(rules[nodes[visits.node[i]]["first_rule"]], levels, values, visits.row[i])
+    for start in range(0, len(out), len(strip)):
+        at, rows, branches = visits.node[start : start + len(strip)], visits.row[start:], out[start:]
+        for i in range(len(at)):
+            node = nodes[np.uint32(at[i])]
+            branches[i] = node["first_rule"] if node["n_children"] else 0
+        for i in range(len(at)):
+            strip[i] = value_of(values, rules[np.uint32(branches[i])]["feature"], rows[i])
+        for i in range(len(at)):
+            branch = _branch(rules[np.uint32(branches[i])], levels, strip[i])
+            branches[i] = branch if nodes[np.uint32(at[i])]["n_children"] else AT_LEAF
 
 
 def split_branches(forest: Forest, values: Values, visits: Visits) -> ndarray:
-    """The branch that each visit takes by its node's split alone, or UNKNOWN or ABSENT."""
-    out = np.empty(len(visits.row), np.int32)
-    _split_branches(forest.nodes, forest.rules, forest.levels, values, visits, out)
+    """The branch that each visit takes by its node's split alone, or UNKNOWN, ABSENT or AT_LEAF."""
+    out = np.full(len(visits.row), AT_LEAF, np.int32)
+    if len(forest.rules):
+        _split_branches(forest.nodes, forest.rules, forest.levels, values, visits, out, np.empty(512))
     return out
+
+
+@kernel
+def _head_start(
+    nodes: ndarray,
+    rules: ndarray,
+    levels: ndarray,
+    values: Values,
+    marks: ndarray,
+    visits: Visits,
+    spare: ndarray,
+) -> None:
+    """`spare` is [3, :]: room for the second child's rows, for those that stay, and for a stack of runs."""
+    rows, column, seconds, staying, stack = visits.row, visits.fraction, spare[0], spare[1], spare[2]
+    stack[0], stack[1], stack[2], top = visits.node[0], 0, len(rows), 3
+    while top:
+        top -= 3
+        at, start, stop = stack[top], stack[top + 1], stack[top + 2]
+        node, own, n_first, n_second = nodes[at], rows[start:stop], 0, 0
+        if marks[at] & (PASS | ARRIVE) == PASS and node["n_children"] == 2 and len(own) > 8:
+            rule, n_staying = rules[node["first_rule"]], 0
+            read_column(values, rule["feature"], own, column)
+            for i in range(
+                len(own)
+            ):  # written to every side and kept on one, as a branch here is a coin toss
+                row, branch = own[i], _branch(rule, levels, column[i])
+                own[np.uint32(n_first)] = seconds[np.uint32(n_second)] = staying[np.uint32(n_staying)] = row
+                n_first, n_second, n_staying = (
+                    n_first + (branch == 0),
+                    n_second + (branch == 1),
+                    n_staying + (branch < 0),
+                )
+            for i in range(n_second):
+                own[np.uint32(n_first + i)] = seconds[i]
+            for i in range(n_staying):
+                own[np.uint32(n_first + n_second + i)] = staying[i]
+            for branch, begin, size in ((1, start + n_first, n_second), (0, start + 0, n_first)):
+                if size:
+                    stack[top], stack[top + 1], stack[top + 2] = (
+                        node["first_child"] + branch,
+                        begin,
+                        begin + size,
+                    )
+                    top += 3
+        for i in range(start + n_first + n_second, stop):
+            visits.node[np.uint32(i)] = at
+
+
+def head_start(forest: Forest, values: Values, rows: ndarray, root: int, marks: ndarray) -> Visits:
+    """Where to start a walk of these rows: as far down as two-way splits alone take them unreported.
+
+    Parting all of a node's rows at once is several times quicker than following each row.
+    """
+    visits = Visits.whole(rows.copy(), root)
+    if len(rows) and len(forest.rules):
+        spare = np.empty((3, 3 * len(rows)), np.int32)
+        _head_start(forest.nodes, forest.rules, forest.levels, values, marks, visits, spare)
+        visits.fraction[:] = 1  # the kernel borrowed it
+    return visits
 
 
 def values_at(values: Values, features: ndarray, rows: ndarray) -> ndarray:
