@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -66,8 +67,11 @@ def help_text() -> Contender:
 
 
 def _python_seconds() -> float:
-    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-    return sum(sum(each.cpu_times()[:4]) for each in family if role_of(each) != "jvm")
+    seconds = 0.0
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(process.cpu_times()[:4]) if role_of(process) != "jvm" else 0
+    return seconds
 
 
 def _fit_each(folders: list[str], master: str | None, params: dict[str, Any]) -> list[dict[str, float]]:

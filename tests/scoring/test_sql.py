@@ -44,8 +44,9 @@ def run(request, dialect, tmp_path):
 
 @pytest.fixture
 def check(run, dialect):
-    def check(tree, rows):
-        found = run(tree.to_sql(dialect, probabilities=bool(tree.classes), leaf=True), rows)
+    def check(tree, rows, columns=None):
+        query = tree.to_sql(dialect, probabilities=bool(tree.classes), leaf=True, columns=columns)
+        found = run(query, rows.rename_columns(columns or {}))
         prediction, *shares, leaves = found.values()
         expect_scores(tree, rows, prediction, leaves, np.transpose(shares) if tree.classes else None)
         return found
@@ -76,7 +77,10 @@ def test_each_type_on_its_own_splits_exactly(check, column):
 
 @pytest.mark.parametrize("name", REFERENCE)
 def test_reference_sets_give_the_trees_answers(check, name):
-    check(*reference_case(name))
+    tree, rows = reference_case(name)
+    folded = [column.lower() for column in rows.column_names]
+    twins = [column for i, column in enumerate(rows.column_names) if column.lower() in folded[:i]]
+    check(tree, rows, {column: f"{column} 2" for column in twins})
 
 
 @pytest.mark.parametrize("algorithm", ["cart", "c45"])
@@ -131,11 +135,15 @@ def test_a_table_is_named_by_quoted_parts():
     assert "FROM `a.b` AS t" in tree.to_sql("spark", ["a.b"])
 
 
-def test_what_an_engine_cannot_run_is_refused():
+@pytest.mark.slow
+def test_a_tree_past_an_engines_limits_is_refused():
     with pytest.raises(LimitError, match="nested 13 deep"):
         balanced(13)[0].to_sql("sqlite")
     with pytest.raises(LimitError, match="characters"):
         balanced(13, "c45")[0].to_sql("spark")
+
+
+def test_what_an_engine_cannot_run_is_refused():
     with pytest.raises(LimitError, match="NUL"):
         random_tree(0, "c45", columns=[nominal("x", "string", ["a", "\0"], pa.string())]).to_sql("postgresql")
     with pytest.raises(SchemaError, match="letter case"):

@@ -1,7 +1,8 @@
 """A tree as one SELECT."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from sparktree.errors import LimitError, ParameterError, SchemaError
 from sparktree.export.formula import blend_formulas, class_suffixes
@@ -21,16 +22,19 @@ def tree_sql(
     probabilities: bool = False,
     leaf: bool = False,
     prefix: str = "",
+    columns: Mapping[str, str] | None = None,
 ) -> str:
     """The table's columns, then `prediction`, `probability_CLASS` and `leaf`, each after `prefix`.
 
-    `table` is a name with dots between its parts, or the parts.
+    `table` is a name with dots between its parts, or the parts. `columns` gives the table's own name for
+    any column that had another in training.
     """
     engine = DIALECTS.get({"postgres": "postgresql"}.get(dialect.lower(), dialect.lower()))
     if engine is None:
         raise ParameterError(f"There is no SQL dialect {dialect!r}. Choose one of: {', '.join(DIALECTS)}.")
     if probabilities and not tree.classes:
         raise ParameterError("A regression tree has no class probabilities. Leave out probabilities=True.")
+    tree = _renamed(tree, columns) if columns else tree
     _check_columns(tree, engine)
     _check_length(_FEWEST_CHARACTERS * len(tree.forest), engine)
     write = Expressions(tree, engine)
@@ -42,8 +46,8 @@ def tree_sql(
         labels = [float(each) if tree.label.kind == "number" else each for each in tree.classes]
         outputs = {"prediction": write.decide(shares, list(map(engine.constant, labels)))}
     else:
-        columns = [tree.predictions(tree.answers), *(tree.answers.T if probabilities else ())]
-        prediction, *shares = [write.route(list(map(engine.constant, each.tolist()))) for each in columns]
+        results = [tree.predictions(tree.answers), *(tree.answers.T if probabilities else ())]
+        prediction, *shares = [write.route(list(map(engine.constant, each.tolist()))) for each in results]
         outputs = {"prediction": prediction}
     if probabilities:
         outputs |= {
@@ -59,6 +63,13 @@ def tree_sql(
     return text.replace(NAME_BREAK, "\n")
 
 
+def _renamed(tree: FittedTree, columns: Mapping[str, str]) -> FittedTree:
+    if unknown := columns.keys() - {feature.column for feature in tree.features}:
+        raise ParameterError(f"columns names {min(unknown)!r}, which is not a feature of this tree.")
+    features = (replace(each, column=columns.get(each.column, each.column)) for each in tree.features)
+    return replace(tree, features=tuple(features))
+
+
 def _check_columns(tree: FittedTree, engine: Dialect) -> None:
     if max(len(tree.used_features), len(tree.classes)) > engine.most_columns:
         raise LimitError(
@@ -67,10 +78,10 @@ def _check_columns(tree: FittedTree, engine: Dialect) -> None:
         )
     spellings = Counter(name.lower() for name in {feature.column for feature in tree.features})
     for feature in (tree.features[i] for i in tree.used_features):
-        if engine.ignores_case and spellings[feature.column.lower()] > 1:
+        if not engine.holds_case_twins and spellings[feature.column.lower()] > 1:
             raise SchemaError(
                 f"Column {feature.column!r} differs from another only by letter case, which {engine.name} "
-                "ignores. Rename it and refit."
+                "ignores. Give one of them another name in the table, and pass columns={old name: new name}."
             )
 
 

@@ -38,7 +38,7 @@ class Dialect:
     slot = "{x}[{from_1}]"
     greatest, character = "GREATEST", "CHR"
     quote, unsafe = '"', r"[\x00-\x1f\\]|\$(?=\{)"
-    ignores_case = True
+    holds_case_twins = True  # a table can have columns whose names differ only by case
     most_columns, most_nesting, most_characters = 10_000, 100, 30_000_000
 
     def identifier(self, name: str) -> str:
@@ -75,10 +75,10 @@ class Dialect:
         return [f"{expression} AS {self.identifier(name)}" for name, expression in named.items()]
 
     def query(self, table: str, stages: Stages, outputs: Mapping[str, str]) -> str:
-        laterals = "".join(self.lateral(alias, named) for alias, named in stages.items())
+        laterals = "".join(map(self.lateral, stages, stages.values(), [None, *stages]))
         return f"SELECT{_lines(['t.*', *self.columns(outputs)])}FROM {table} AS t{laterals}"
 
-    def lateral(self, alias: str, named: Mapping[str, str]) -> str:
+    def lateral(self, alias: str, named: Mapping[str, str], before: str | None) -> str:
         raise NotImplementedError
 
 
@@ -94,7 +94,7 @@ class Spark(Dialect):
     }
     slot = "{x}[{from_0}]"
     quote, unsafe = "`", r"[\x00-\x1f\\']|\$(?=\{)"
-    most_characters = 4_000_000
+    most_characters, _most_compiled = 4_000_000, 8_000
 
     def path(self, parts: Sequence[str]) -> str:
         """Spark replaces ${name} anywhere in a query, even between quotes."""
@@ -102,7 +102,15 @@ class Spark(Dialect):
             return f"IDENTIFIER({self.text('.'.join('`' + part.replace('`', '``') + '`' for part in parts))})"
         return super().path(parts)
 
-    def lateral(self, alias: str, named: Mapping[str, str]) -> str:
+    def columns(self, named: Mapping[str, str]) -> list[str]:
+        """Spark would compile them into one huge method, and run out of memory. It interprets ZIP_WITH."""
+        if sum(map(len, named.values())) > self._most_compiled:
+            named = {
+                name: f"ZIP_WITH(ARRAY(0), ARRAY(0), (_a, _b) -> {each})[0]" for name, each in named.items()
+            }
+        return super().columns(named)
+
+    def lateral(self, alias: str, named: Mapping[str, str], before: str | None) -> str:
         return f"\nLATERAL VIEW INLINE(ARRAY(STRUCT({_lines(self.columns(named))}))) {alias}"
 
 
@@ -115,8 +123,7 @@ class PostgreSQL(Dialect):
         "timestamp": "EXTRACT(EPOCH FROM {x}) * 1000000",
         "timestamp_ntz": "EXTRACT(EPOCH FROM CAST({x} AS TIMESTAMP)) * 1000000",
     }
-    ignores_case = False
-    most_columns = 1_600
+    most_columns = 800  # of 1,664; the first stage may mention a feature twice
 
     def text(self, value: str) -> str:
         if "\0" in value:
@@ -126,13 +133,16 @@ class PostgreSQL(Dialect):
     def finite(self, value: float) -> str:
         return f"{value!r}::float8"
 
-    def lateral(self, alias: str, named: Mapping[str, str]) -> str:
+    def lateral(self, alias: str, named: Mapping[str, str], before: str | None) -> str:
         # OFFSET keeps the planner from copying each expression to every place that reads it.
-        return f"\nCROSS JOIN LATERAL (SELECT{_lines(self.columns(named))}OFFSET 0) AS {alias}"
+        # Each mention of an outer column counts towards the limit on columns, so they are fetched once.
+        source = f"FROM (SELECT {before}.* OFFSET 0) AS {before} " if before else ""
+        return f"\nCROSS JOIN LATERAL (SELECT{_lines(self.columns(named))}{source}OFFSET 0) AS {alias}"
 
 
 class DuckDB(Dialect):
     name = "duckdb"
+    holds_case_twins = False
     text_value = 'CAST({x} AS TEXT) COLLATE "binary"'
     ordered_values: ClassVar = {
         # A long decimal reaches the nearest double only by way of text.
@@ -160,6 +170,7 @@ _SQLITE_MICROS = (
 
 class SQLite(Dialect):
     name = "sqlite"
+    holds_case_twins = False
     double = "REAL"
     text_value = "CAST({x} AS TEXT) COLLATE BINARY"
     ordered_values: ClassVar = {

@@ -17,7 +17,7 @@ VALUES = "tree_input"  # the stage's alias
 
 def _are_exact_doubles(feature: Feature) -> bool:
     return feature.kind == "number" and all(
-        isinstance(level, float) or abs(level) < 2**53 for level in feature.levels or ()
+        not isinstance(level, int) or abs(level) < 2**53 for level in feature.levels or ()
     )
 
 
