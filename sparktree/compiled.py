@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numba
 from numba.core import caching
@@ -60,7 +60,7 @@ class _Locator(caching._CacheLocator):
 
 
 class _CacheImpl(caching.CompileResultCacheImpl):
-    _locator_classes: ClassVar[list[Any]] = [_Locator]
+    _locator_classes: Any = (_Locator,)
 
 
 class _Cache(caching.FunctionCache):
@@ -70,7 +70,7 @@ class _Cache(caching.FunctionCache):
 def _compile(function: Kernel, **options: bool) -> Any:
     # Kernels allocate nothing, so they can do without reference counts, which are slow in inner loops.
     chosen: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-    return numba.njit(**chosen, **options)(function)
+    return numba.njit(function, **(chosen | options))
 
 
 def kernel(function: Kernel) -> Kernel:

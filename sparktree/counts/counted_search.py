@@ -21,9 +21,10 @@ from sparktree.counts.bin_scans import (
     sift,
 )
 from sparktree.counts.bins import CELL, FETCHED, CountingPass, Counts, Layout, Spread
-from sparktree.counts.gains import NO_GAIN, PICK, ROWS, SUMS
+from sparktree.counts.gains import ENTROPY, GINI, NO_GAIN, PICK, ROWS, SUMS, WEIGHT
 from sparktree.counts.question import Picks, Question
 from sparktree.counts.subsets import Scratch
+from sparktree.counts.tally import Tally
 from sparktree.counts.visits import Route, marked, slots_of
 from sparktree.tree.forest import LEVEL, Forest, offsets, spans
 from sparktree.tree.routing import ARRIVE
@@ -87,6 +88,24 @@ class CountedSearch:
             picks["first_level"][i] += len(levels)
             levels = np.concatenate([levels, again.levels])
         return Picks(picks, levels)
+
+    def children(self, parents: ndarray) -> Tally | None:
+        """For unweighted rows, the totals of these nodes' children if the search has seen them: a pass saved."""
+        forest, n_classes, rules = self.forest, self.question.scoring.n_classes, self.forest.splits(parents)
+        tiles = rules["feature"] * len(self.nodes) + slots_of(forest, self.nodes)[parents]
+        whole, rows = self.tiles.totals[tiles] - self.tiles.missing[tiles], forest.nodes["rows"][parents]
+        counts_classes = (
+            self.question.scoring.criterion in (GINI, ENTROPY) and self.question.class_factors is None
+        )
+        if not counts_classes or rules["n_levels"].any() or (whole[:, [ROWS, WEIGHT]] != rows[:, None]).any():
+            return None
+        thresholds = np.full(len(self.level_picks), np.nan)
+        thresholds[tiles] = rules["threshold"]
+        at = thresholds[self.cuts.tiles]
+        cuts = self.cuts.take((self.cuts.lows <= at) & (at < self.cuts.highs))
+        left = cuts.before[np.argsort(cuts.tiles)[np.argsort(np.argsort(tiles))]]
+        sides = np.stack([left, whole - left], axis=1).reshape(-1, self.width)
+        return Tally(sides[:, ROWS].astype(np.int64), np.tile(sides[:, SUMS : SUMS + n_classes], 2))
 
     def _is_nominal(self, tiles: ndarray) -> ndarray:
         return self.spread.n_levels[tiles // len(self.nodes)] > 0

@@ -91,7 +91,7 @@ class C45Growth:
             fewest[doubts] = most[doubts] = exact.fewest[doubts]
 
     def _judge(self, low: ndarray, high: ndarray, per_split_bit: ndarray) -> tuple[ndarray, ndarray]:
-        """The winners if the gains lie in [low, high], and which gains must be narrowed to be sure of them."""
+        """The winners if the gains lie in [low, high], and which gains must be narrowed to be sure."""
         least = np.where(self.is_nominal, NO_GAIN, TIE)[:, None]
         offers, may_offer = low > least, high > least
         low, high = np.where(offers, low, 0), np.where(may_offer, high, 0)

@@ -24,6 +24,7 @@ from sparktree.tree.forest import Forest
 from sparktree.tree.nodes import Cut, Grouping, Rule, read_rule
 
 SMALL_NODE, FEW = 200, 3  # up to this many rows every threshold is listed; above, this many of each feature
+_COUNTED_NODE = 100_000
 _ALL = 1 << 30
 
 
@@ -103,6 +104,23 @@ class NodeSplits:
         if self.winner and not any(each.is_winner for each in found):
             found += self._by_rules([self.winner], search)
         return sorted(found, key=lambda each: (each.rule.feature, getattr(each.rule, "threshold", 0)))
+
+    def penalties(self, candidates: list[Candidate]) -> ndarray:
+        """What C4.5 takes off each feature's gain for its number of thresholds, in bits.
+
+        Counting them sorts a column, so a large node does it only to tell a tie; elsewhere it is NaN.
+        """
+        asked = self.question.asked & (self.data.n_levels == 0)[:, None]
+        penalties = np.where(asked[:, 0], np.nan, 0)
+        if self.forest.nodes["rows"][self.nodes[0]] > _COUNTED_NODE:
+            best = max((each.score for each in candidates if each.is_winner), default=np.inf)
+            level = {
+                each.rule.feature for each in candidates if abs(each.score - best) <= self.question.ties[0]
+            }
+            asked[:, 0] &= np.isin(np.arange(len(asked)), list(level)) & (len(level) > 1)
+        counted = self._search(replace(self.question, asked=asked, counts_candidates=True), 1).fewest[asked]
+        penalties[asked[:, 0]] = np.log2(np.maximum(counted, 1)) / self.totals[: self.data.n_classes].sum()
+        return penalties[[each.rule.feature for each in candidates]]
 
     def _search(self, question: Question, count: int) -> CountedSearch:
         return self.source.search(self.forest, self.nodes, question, shortlist=max(count, 2))

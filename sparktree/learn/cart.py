@@ -77,7 +77,8 @@ def _directions(data: TrainingSet, settings: Settings) -> ndarray:
             )
     if directions.any() and data.n_classes > 2:
         raise ParameterError(
-            f"monotoneConstraints needs a regression or two classes, but {data.label.column!r} has {data.n_classes}."
+            f"monotoneConstraints needs a regression or two classes, "
+            f"but {data.label.column!r} has {data.n_classes}."
         )
     return directions
 

@@ -27,6 +27,9 @@ class HeldRows(Source):
     n_threads: int
     anchors: Anchors | None = field(default=None, init=False)
 
+    def __post_init__(self) -> None:
+        self.is_weighted = "weight" in self.block.extras
+
     def run(self, job: Job[Result]) -> Result:
         parts = self.block.parts(_PART_ROWS)
         shares = [parts[first :: self.n_threads] for first in range(min(self.n_threads, len(parts)))]

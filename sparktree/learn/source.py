@@ -72,6 +72,7 @@ class Room:
 class Source(ABC):
     spread: Spread
     room: Room
+    is_weighted: bool
 
     @abstractmethod
     def run(self, job: Job[Result]) -> Result:
@@ -87,6 +88,11 @@ class Source(ABC):
 
     def search(self, forest: Forest, nodes: ndarray, question: Question, shortlist: int = 1) -> CountedSearch:
         return CountedSearch(self.run, self.spread, self.room.budget, forest, nodes, question, shortlist)
+
+    def nodes_at_once(self, forest: Forest) -> int:
+        """A counted search keeps two cells and some scores for every feature of every node."""
+        tile_bytes = 8 * forest.totals.shape[1] + 160
+        return max(self.room.budget // 4 // (tile_bytes * len(self.spread.n_levels)), 1)
 
     def count_ends(self, forest: Forest, ends: ndarray, inner: ndarray, finds_strays: bool = False) -> Ends:
         """The rows that come to each of `ends`, then those that stop at each of `inner`."""
@@ -108,11 +114,15 @@ class CountedLevel:
     source: Source
     forest: Forest
     nodes: ndarray
+    searched: CountedSearch | None = None
 
     def search(self, question: Question) -> Offers:
-        return self.source.search(self.forest, self.nodes, question)
+        self.searched = self.source.search(self.forest, self.nodes, question)
+        return self.searched
 
     def tally(self, parents: ndarray) -> tuple[Tally, Tally]:
+        if self.searched and not self.source.is_weighted and (known := self.searched.children(parents)):
+            return known, Tally.empty(len(parents), known.totals.shape[1])
         children = self.forest.children(parents)
         ends = self.source.count_ends(self.forest, children, parents).at_nodes
         return ends.take(slice(len(children))), ends.take(slice(len(children), None))

@@ -46,6 +46,7 @@ def explain(data: Any, estimator: Any, node: int = 0, top: int | None = None) ->
         _check_features(tree, table.features)
         splits = NodeSplits(source, table, estimator.settings(), tree, node)
         candidates = splits.candidates(top)
+        penalties = splits.penalties(candidates) if splits.question.scoring.is_corrected else None
     scale = 2.0**table.codebook.label_exponent
     rows = [
         _identity(each.rule, table.features[each.rule.feature])
@@ -61,7 +62,10 @@ def explain(data: Any, estimator: Any, node: int = 0, top: int | None = None) ->
         rows, columns=["feature", "threshold", "split", "left", "right", "counts", "missing", *scores]
     )
     frame["allowed"] = [each.score > NO_GAIN or each.is_winner for each in candidates]
-    ratios = frame["gain_ratio"].to_numpy() if splits.question.scoring.is_corrected else np.zeros(len(frame))
+    ratios = np.zeros(len(frame))
+    if penalties is not None:
+        frame.insert(frame.columns.get_loc("allowed"), "mdl_penalty", penalties)
+        ratios = (frame["gain_ratio"] * (1 - penalties / frame["information_gain"])).to_numpy()
     frame["chosen"] = _verdicts(candidates, ratios, splits.question.ties[0])
     frame.attrs["classes"] = list(table.label.classes)
     return frame
@@ -146,7 +150,7 @@ def _value_scores(sides: np.ndarray, totals: np.ndarray, scale: float) -> dict[s
 
 
 def _verdicts(candidates: list[Candidate], ratios: np.ndarray, tie: float) -> list[str]:
-    """C4.5 chooses among one feature's thresholds by gain, but among features by ratio."""
+    """C4.5 chooses among one feature's thresholds by gain, but among features by corrected ratio."""
     at = next((i for i, each in enumerate(candidates) if each.is_winner), None)
     verdicts = [""] * len(candidates)
     for i, each in enumerate(candidates if at is not None else []):

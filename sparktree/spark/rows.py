@@ -72,6 +72,7 @@ class SparkRows(Source):
     ) -> None:
         self.shelf, self.new_shelf, self.post, self.data, self.n_slots = shelf, new_shelf, post, data, n_slots
         self.spread, self.room = data.spread, room
+        self.is_weighted = bool(data.codebook.roles.weight) or data.codebook.class_weights is not None
         self.decode: Callable[[Block], Block] = data.codebook.decode
 
     def run(self, job: Job[Result]) -> Result:
