@@ -114,11 +114,12 @@ class CountedLevel:
     source: Source
     forest: Forest
     nodes: ndarray
-    searched: CountedSearch | None = None
+    searched: CountedSearch | None = None  # the first search, which is the one for the splits
 
     def search(self, question: Question) -> Offers:
-        self.searched = self.source.search(self.forest, self.nodes, question)
-        return self.searched
+        offers = self.source.search(self.forest, self.nodes, question)
+        self.searched = self.searched or offers
+        return offers
 
     def tally(self, parents: ndarray) -> tuple[Tally, Tally]:
         if self.searched and not self.source.is_weighted and (known := self.searched.children(parents)):
