@@ -68,7 +68,7 @@ def literal(cells: np.ndarray | pa.Array) -> Column:
 
 def _from_json(cells: list[Any], data_type: ArrayType) -> Column:
     """Spark folds this into one value. `array(...)` would be an expression for each cell."""
-    return F.from_json(F.lit(json.dumps(cells)), F.lit(data_type.json()))
+    return F.from_json(F.lit(json.dumps(cells)), data_type)
 
 
 def let(value: Column, body: Callable[[Column], Column]) -> Column:
