@@ -66,13 +66,15 @@ def test_c45_is_exact_when_bins_hold_many_values_and_memory_is_short(seed):
 @pytest.mark.parametrize(
     ("case", "way"),
     [
-        (cart_case(2, "surrogates", "costs", "validation"), {"maxLocalRows": 40}),
-        (c45_case(1), {"maxLocalRows": 40, "stagingDir": "cache"}),
+        (c45_case(23), {"maxLocalRows": 20}),
+        pytest.param(c45_case(1), {"maxLocalRows": 40, "stagingDir": "cache"}, marks=pytest.mark.slow),
+        pytest.param(
+            cart_case(2, "surrogates", "costs", "validation"), {"maxLocalRows": 40}, marks=pytest.mark.slow
+        ),
         pytest.param(
             cart_case(0, "learn"), {"maxLocalRows": 0, "stagingDir": "cache"}, marks=pytest.mark.slow
         ),
         pytest.param(cart_case(3, "monotone"), {"maxLocalRows": 0}, marks=pytest.mark.slow),
-        pytest.param(c45_case(25), {"maxLocalRows": 0}, marks=pytest.mark.slow),
     ],
 )
 def test_spark_builds_the_brute_force_tree(spark, case, way):

@@ -45,9 +45,8 @@ def test_the_default_tree_is_the_same_json_in_any_row_order(seed, impurity):
         assert_identical(fit("CARTClassifier", shuffled, params, maxLocalRows=local_rows), wanted)
 
 
-@pytest.mark.parametrize(
-    ("estimator", "n_classes"), [("CARTClassifier", 2), pytest.param("CARTRegressor", 0, marks=slow)]
-)
+@slow
+@pytest.mark.parametrize(("estimator", "n_classes"), [("CARTClassifier", 2), ("CARTRegressor", 0)])
 def test_spark_deals_repeated_rows_to_the_same_folds_as_pandas(spark, estimator, n_classes):
     frame = random_table(
         np.random.default_rng(1), 600, n_classes, True, ["few", "flag", "word", "kind", "constant"]

@@ -111,7 +111,7 @@ def test_a_tree_that_would_outgrow_the_driver_is_refused_with_the_parameters_tha
         fit("C45Classifier", frame, {"labelCol": "y", "categoricalCols": ["code"]}, **way)
 
 
-@pytest.mark.parametrize("staging", [{}, {"stagingDir": "cache"}])
+@pytest.mark.parametrize("staging", [pytest.param({}, marks=pytest.mark.slow), {"stagingDir": "cache"}])
 def test_a_fit_leaves_nothing_cached_and_the_configuration_unchanged_even_when_it_fails(spark, staging):
     def state():
         return dict(spark.sql("SET").collect()), set(spark.sparkContext._jsc.getPersistentRDDs().keys())

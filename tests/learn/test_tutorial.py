@@ -4,6 +4,7 @@ import doctest
 import re
 import shlex
 import shutil
+from math import log2
 from pathlib import Path
 
 import pandas as pd
@@ -56,4 +57,4 @@ def test_c45_settles_the_tie_at_node_2_by_the_number_of_cuts():
     tied = table.loc[["帰宅時間 <= 19", "就寝時間 <= 23"]]
     assert list(tied.information_gain) == pytest.approx([0.320, 0.320], abs=5e-4)
     assert list(tied.chosen) == ["", "winner"]
-    assert table.feature.value_counts().to_dict() == {"帰宅時間": 3, "就寝時間": 2}
+    assert list(tied.mdl_penalty) == pytest.approx([log2(3) / 9, log2(2) / 9])
