@@ -11,7 +11,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sparktree.export.scored import Outputs, in_slots, score, vector_slots
-from sparktree.spark.scoring_constants import Constants, literal
+from sparktree.spark.scoring_constants import Constants, literal, own_method
 from sparktree.spark.scoring_inputs import read_inputs
 from sparktree.spark.scoring_steps import Steps, compile_steps
 from sparktree.spark.scoring_walk import blend, blend_arrays, decide, take_all_steps, take_step
@@ -53,7 +53,7 @@ def transform(table: DataFrame, tree: FittedTree, outputs: Outputs) -> DataFrame
     steps = compile_steps(tree.forest, inputs.places, np.array([len(f.levels or ()) for f in tree.features]))
     width = vector_slots(tree)[-1] + 1 if tree.label.classes else 1
     is_fused = len(table.columns) <= _MOST_FUSED_COLUMNS
-    stage_ends = steps.stage_ends[: _MOST_PROJECTIONS if is_fused else 0]
+    stage_ends = steps.stage_ends if is_fused and len(steps.stage_ends) <= _MOST_PROJECTIONS else []
     staged_cells = max(stage_ends, default=0)
     looped = [steps.cells] if staged_cells < len(steps.cells) else []
     looped += blend_arrays(tree, steps).values() if _blends(tree) else []
@@ -89,14 +89,12 @@ def _reach_end(
 ) -> Column:
     """The node where the row stops, or the number of nodes plus that where it is divided.
 
-    The first stages are one projection each, which Spark fuses into straight code. A loop takes the rest.
+    These stages are one projection each, which Spark fuses into straight code. A loop takes the rest.
     """
     at, stop = scratch.put("at", F.lit(0)), 0
     for start, stop in pairwise([0, *stage_ends]):
         following = take_step(at, values, constants.array(steps.cells[start:stop]), start, stop)
-        # The JVM does not compile a method of over 8,000 bytes. Spark gives an expression that occurs
-        # twice a method of its own, and works it out once.
-        scratch.put("at", F.greatest(following, following))
+        scratch.put("at", own_method(following))
     if stop < len(steps.cells):
         scratch.put("at", take_all_steps(at, values, steps))
     end = at - len(steps.cells)

@@ -1,4 +1,4 @@
-"""Arrays as constants of a query."""
+"""Arrays as constants of a query, and ways to make Spark work a value out once."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -69,6 +69,13 @@ def literal(cells: np.ndarray | pa.Array) -> Column:
 def _from_json(cells: list[Any], data_type: ArrayType) -> Column:
     """Spark folds this into one value. `array(...)` would be an expression for each cell."""
     return F.from_json(F.lit(json.dumps(cells)), data_type)
+
+
+def own_method(value: Column) -> Column:
+    """The JVM does not compile a method of over 8,000 bytes. Spark moves an expression that occurs twice into
+    a method of its own, and works it out once.
+    """
+    return F.greatest(value, value)
 
 
 def let(value: Column, body: Callable[[Column], Column]) -> Column:

@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from sparktree.spark.columns import by_position
-from sparktree.spark.scoring_constants import Constants
+from sparktree.spark.scoring_constants import Constants, own_method
 from sparktree.tree.columns import find_column
 from sparktree.tree.encoder import check_kind
 from sparktree.tree.fitted import FittedTree
@@ -80,7 +80,7 @@ def _scalar(column: Column, data_type: T.DataType, feature: Feature, constants: 
     if isinstance(data_type, T.NullType):
         return column
     if feature.is_nominal:
-        return _level_code(column, data_type, feature, constants)
+        return own_method(_level_code(column, data_type, feature, constants))
     if feature.kind == "date":
         return F.unix_date(column)
     if feature.kind == "timestamp_ntz":
