@@ -16,9 +16,6 @@ def escape_glob(path: str) -> str:
     return re.sub(r"([\\*?\[\]{}])", r"\\\1", path)
 
 
-_literal = escape_glob
-
-
 class LocalFolder:
     can_rename = True
 

@@ -45,7 +45,7 @@ def submit(cluster, tmp_path):
             tmp_path / "model",
         ]
         flags = [word for name, value in params.items() for word in ("--param", f"{name}={value}")]
-        return Running([*spark, *job, *flags], tmp_path / "job.log", **variables)
+        return Running([*spark, *job, *flags, "--verbose"], tmp_path / "job.log", **variables)
 
     return start
 
