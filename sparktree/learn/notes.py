@@ -20,6 +20,7 @@ _ONE_LEAF = "The tree is one leaf because "
 _PURE = _ONE_LEAF + "every row has the same label. Check the label column and any filter."
 _NO_DEPTH = _ONE_LEAF + "maxDepth is 0. Raise it."
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|key|uuid|index)$|[a-z]I[dD]$")
+_DATE_NAME = re.compile(r"(?i)^(year|month|day|week)$|(^|[\W_])date($|[\W_])")
 _ID_ROWS = 30  # fewer rows are often all distinct by chance
 
 
@@ -108,9 +109,13 @@ def cautions(tree: FittedTree, data: TrainingSet, has_random_folds: bool) -> lis
             found.append(
                 f"{name} gives the label away almost alone. Leave it out unless it is known when predicting."
             )
-        if has_random_folds and feature.kind in ("date", "timestamp", "timestamp_ntz"):
+        is_date = feature.kind in ("date", "timestamp", "timestamp_ntz")
+        if has_random_folds and (
+            is_date or (index in tree.used_features and _DATE_NAME.search(feature.name))
+        ):
             found.append(
-                f"{name} is a date, and random folds flatter a tree on time-ordered data. "
+                f"{name} {'is' if is_date else 'looks like'} a date, "
+                "and random folds flatter a tree on time-ordered data. "
                 "Validate on the latest rows with validationIndicatorCol."
             )
         if tree.algorithm == "cart" and data.n_classes > 2 and data.n_levels[index] > EXHAUSTIVE_LEVELS:

@@ -22,7 +22,7 @@ from sparktree.spark.messages import PIECE_BYTES, WHOLE, Message
 
 BLOCK, REPORT = 0, 1  # keys of what a filling task sends
 Task = Callable[[Iterator[Block]], Iterable[Message]]
-_FAN_IN = 4
+_MERGED_BY_A_TASK, _MERGED_BY_DRIVER = 16, 4
 
 
 class Post:
@@ -87,12 +87,12 @@ def gathered(results: DataFrame, n_tasks: int | None) -> Any:
             messages.outcome(lambda: messages.merged(body for _, body in messages.received(batches))),
         )
 
-    n_tasks = n_tasks or 64 * _FAN_IN
-    while n_tasks > _FAN_IN:
-        n_tasks = ceil(n_tasks / _FAN_IN**3)
+    n_tasks = n_tasks or _MERGED_BY_A_TASK * _MERGED_BY_DRIVER
+    while n_tasks > _MERGED_BY_DRIVER:
+        n_tasks = ceil(n_tasks / _MERGED_BY_A_TASK)
         keyed = results.withColumn("key", F.col("sender") % n_tasks)
         results = messages.sent(
-            messages.shuffled(keyed, n_tasks), merge, PIECE_BYTES if n_tasks > _FAN_IN else WHOLE
+            messages.shuffled(keyed, n_tasks), merge, PIECE_BYTES if n_tasks > _MERGED_BY_DRIVER else WHOLE
         )
     return messages.merged(body for _, body in messages.collected(results))
 
