@@ -67,7 +67,7 @@ class _Cache(caching.FunctionCache):
     _impl_class = _CacheImpl
 
 
-def _compile(function: Kernel, **options: bool) -> Any:
+def _compile(function: Kernel, **options: Any) -> Any:
     # Kernels allocate nothing, so they can do without reference counts, which are slow in inner loops.
     chosen: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
     return numba.njit(function, **(chosen | options))

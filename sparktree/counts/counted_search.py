@@ -90,7 +90,7 @@ class CountedSearch:
         return Picks(picks, levels)
 
     def children(self, parents: ndarray) -> Tally | None:
-        """For unweighted rows, the totals of these nodes' children if the search has seen them: a pass saved."""
+        """For unweighted rows, the totals of these nodes' children if the search has seen them."""
         forest, n_classes, rules = self.forest, self.question.scoring.n_classes, self.forest.splits(parents)
         tiles = rules["feature"] * len(self.nodes) + slots_of(forest, self.nodes)[parents]
         whole, rows = self.tiles.totals[tiles] - self.tiles.missing[tiles], forest.nodes["rows"][parents]
