@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy import ndarray
@@ -26,7 +27,7 @@ from sparktree.tree.routing import ARRIVE, AT_LEAF, END, PASS, Visits, split_bra
 
 _THREAD_WORK = 100_000  # fewer values than this are done before a thread has started
 _FEW_CLASSES = 2
-_STRIP = 512
+_STRIP = 64
 
 
 class SortedLevel:
@@ -94,7 +95,11 @@ class SortedLevel:
         Those, and the visits to leaves, are at node -1.
         """
         if self._step is None:
-            branches = split_branches(self.forest, self.block.values, self.visits)
+            size = max(_THREAD_WORK, -(-len(self.visits.row) // self.n_threads))
+            parts = [self.visits.take(slice(at, at + size)) for at in range(0, len(self.visits.row), size)]
+            branches = np.concatenate(
+                in_threads(partial(split_branches, self.forest, self.block.values), parts, self.n_threads)
+            )
             nodes = np.repeat(self.forest.nodes["first_child"][self.nodes], np.diff(self.starts))
             nodes += branches
             stopped = np.flatnonzero(branches < 0)

@@ -131,11 +131,23 @@ def split_in_two(
             n_second, first_is_new, second_is_new = 0, IS_NEW, IS_NEW
             for begin in range(start, stop, len(strip)):
                 part = column[begin : min(begin + len(strip), stop)]
+                all_new = IS_NEW
                 for i in range(len(part)):  # apart, so that the cache misses overlap
-                    strip[i] = places[part[i] & VISIT] | part[i] & ~VISIT
+                    strip[i], all_new = (
+                        places[part[i] & VISIT] | part[i] & ~VISIT,
+                        np.uint32(all_new & part[i]),
+                    )
                 # Both sides are written each time and only one advances: a branch here is a coin toss.
-                for i in range(len(part)):
-                    entry, place = strip[i], strip[i] & VISIT
+                n_plain = len(part) - 1 if all_new else 0  # with no ties, no flag needs handing on
+                for i in range(n_plain):
+                    entry, place = strip[i], np.uint32(strip[i] & VISIT)
+                    column[np.uint64(first)] = spare[np.uint64(n_second)] = entry
+                    first, n_second = (
+                        first + (place < middle),
+                        n_second + (np.uint32(place - middle) < n_above),
+                    )
+                for i in range(n_plain, len(part)):
+                    entry, place = strip[np.uint32(i)], strip[np.uint32(i)] & VISIT
                     first_is_new, second_is_new = (
                         np.uint32(first_is_new | entry),
                         np.uint32(second_is_new | entry),
