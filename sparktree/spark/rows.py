@@ -88,10 +88,8 @@ class SparkRows(Source):
 
         if not isinstance(post, Folder):
             return gathered(shelf.scan(task), shelf.n_tasks).checked(self.data)
-        names = [name for _, name in messages.collected(shelf.scan(task))]
-        total = messages.merged(map(post.unwrap, names))
-        for name in names:
-            post.discard(name)
+        total = messages.merged(post.unwrap(name) for _, name in messages.collected(shelf.scan(task)))
+        post.clear()
         return total.checked(self.data)
 
     def finish(self, forest: Forest, nodes: ndarray, step: Step) -> None:
@@ -143,6 +141,7 @@ class SparkRows(Source):
         for key, group in zip(keys, groups, strict=True):
             forest.graft(group, messages.result_of(post.unwrap(results.pop(key))))
             check_size(len(forest), forest.totals.shape[1])
+        post.clear()
 
     def deal_folds(self, n_folds: int, seed: int) -> None:
         """Identical rows must be numbered, so the rows are shuffled by their hash and shelved again."""
@@ -172,6 +171,8 @@ class SparkRows(Source):
         shelf = self.new_shelf()
         shelf.fill(self._exchanged(deal, messages.spread_keys(n_buckets)), task).checked(self.data)
         shelf.n_tasks = self.shelf.n_tasks
+        post.clear()
+        self.shelf.release()
         self.shelf, self.decode = shelf, _unchanged
 
     def _exchanged(

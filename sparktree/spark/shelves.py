@@ -1,6 +1,5 @@
 """Where blocks wait between passes: in Spark's cache, or as files in a folder."""
 
-import os
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -38,8 +37,8 @@ class Post:
     def unwrap(self, body: pa.Buffer) -> pa.Buffer:
         return body
 
-    def remove(self) -> None:
-        """Nothing was left anywhere."""
+    def clear(self) -> None:
+        """Drop what was sent. Spark does so itself."""
 
 
 @dataclass(frozen=True)
@@ -63,19 +62,16 @@ class Folder(Post):
         return pa.py_buffer(name.encode())
 
     def unwrap(self, body: pa.Buffer) -> pa.Buffer:
-        with self.files.open_input_file(self._file(body)) as source:
+        with self.files.open_input_file(f"{self.path}/{body.to_pybytes().decode()}") as source:
             return source.read_buffer()
 
-    def discard(self, body: pa.Buffer) -> None:
+    def clear(self) -> None:
         with suppress(OSError):  # Windows keeps a mapped file; it goes with the folder
-            self.files.delete_file(self._file(body))
+            self.files.delete_dir_contents(self.path)
 
     def remove(self) -> None:
         with suppress(OSError):
             self.files.delete_dir(self.path)
-
-    def _file(self, body: pa.Buffer) -> str:
-        return f"{self.path}/{os.fsdecode(body.to_pybytes())}"
 
 
 def gathered(results: DataFrame, n_tasks: int | None) -> Any:
