@@ -4,6 +4,8 @@ import doctest
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from math import log2
 from pathlib import Path
 
@@ -11,7 +13,6 @@ import pandas as pd
 import pytest
 
 from sparktree import C45Classifier, explain
-from sparktree.cli.main import main
 
 PROJECT = Path(__file__).parents[2]
 PAGE = (PROJECT / "docs" / "tutorial.md").read_text("utf-8")
@@ -24,13 +25,13 @@ def in_a_copy_of_the_project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_the_commands_print_what_the_page_shows(capsys):
+def test_the_commands_print_what_the_page_shows():
     sessions = re.findall(r"```console\n\$ sparktree (.*?)\n(.*?)```", PAGE, re.DOTALL)
 
     assert len(sessions) == 2
     for command, shown in sessions:
-        assert main(shlex.split(command)) == 0
-        assert capsys.readouterr().out == shown
+        words = [sys.executable, "-X", "utf8", "-m", "sparktree", *shlex.split(command)]
+        assert subprocess.run(words, capture_output=True, check=True, encoding="utf-8").stdout == shown
 
 
 def test_the_python_prints_what_the_page_shows():
