@@ -4,6 +4,7 @@ Spark batches rows for Python by their number, so rows of megabytes would make b
 setting that limits them is the caller's. A message is therefore cut into small pieces.
 """
 
+import gc
 import pickle
 import sys
 import zipimport
@@ -20,6 +21,7 @@ from sparktree.errors import SparktreeError
 Message = tuple[int, pa.Buffer]  # a key and a body
 PIECE_BYTES = 1024
 WHOLE = 1 << 30  # a piece size for messages that only the driver reads
+_MANY_OBJECTS = 20_000
 _SCHEMA = "key int, sender int, place long, is_last boolean, piece binary"
 _NAMES = [field.split()[0] for field in _SCHEMA.split(", ")]
 
@@ -44,7 +46,7 @@ def sent(
                 places == place - 1,
             ]
             yield pa.record_batch([*map(pa.array, heads), pieces], names=_NAMES)
-        _forget_zip_importers()
+        _spare_the_next_task()
 
     return table.mapInArrow(cut, _SCHEMA)  # type: ignore[arg-type]
 
@@ -55,11 +57,16 @@ def task_context() -> TaskContext:
     return context
 
 
-def _forget_zip_importers() -> None:
-    """Before each task a worker rereads the archive of every importer cached here, which is slow."""
+def _spare_the_next_task() -> None:
+    """Between tasks a worker does two chores that each take longer than a pass over small blocks."""
+    # It rereads the archive of every importer that is cached here.
     for path, importer in list(sys.path_importer_cache.items()):
         if isinstance(importer, zipimport.zipimporter):
             del sys.path_importer_cache[path]
+    # It collects garbage among all objects, of which modules and kernels hold very many for good.
+    if len(gc.get_objects()) > _MANY_OBJECTS:
+        gc.collect()
+        gc.freeze()
 
 
 def received(batches: Iterable[pa.RecordBatch]) -> Iterator[Message]:

@@ -108,7 +108,9 @@ class Cluster:
     workers: tuple[Running, ...]
 
     def executors(self):
-        return [child for worker in self.workers for child in psutil.Process(worker.process.pid).children()]
+        children = [each for worker in self.workers for each in psutil.Process(worker.process.pid).children()]
+        # The script that starts a worker may leave a dead shell among its children.
+        return [each for each in children if each.name() == "java"]
 
 
 @contextmanager
