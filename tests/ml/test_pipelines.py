@@ -145,11 +145,16 @@ def test_a_model_scores_a_stream(kind, spark, tmp_path):
     np.testing.assert_allclose(column_of(written, "prediction"), model.tree.predict(rows))
 
 
+@pytest.fixture(params=["true", "false"])
+def session(request, spark):
+    """With ANSI mode on, then off. A new session would stay the active one for later tests."""
+    spark.conf.set("spark.sql.ansi.enabled", request.param)
+    yield spark
+    spark.conf.unset("spark.sql.ansi.enabled")
+
+
 @pytest.mark.parametrize("kind", ONE_KIND_QUICKLY)
-@pytest.mark.parametrize("ansi", ["true", "false"])
-def test_ansi_mode_changes_nothing(ansi, kind, spark):
-    session = spark.newSession()
-    session.conf.set("spark.sql.ansi.enabled", ansi)
+def test_ansi_mode_changes_nothing(session, kind):
     rows = ROWS.assign(age=ROWS.age.mask(ROWS.index % 7 == 0), spend=ROWS.spend * 1e300)
     unseen = rows.assign(plan=rows.plan.mask(rows.index % 5 == 0, "new"))
 
