@@ -21,6 +21,7 @@ class Target(NamedTuple):
     sums: ndarray  # int16
     amounts: ndarray  # empty: all 1
     sizes: ndarray  # empty: all 1 for VARIANCE, else the same as the amounts
+    sides: ndarray = np.zeros(0, np.int8)  # if every amount is 0 or 1: the sum, or 2 for amount 0
 
 
 @inlined
@@ -67,8 +68,13 @@ class Question:
         if self.scoring.criterion == AGREEMENT:
             branches = split_branches(forest, block.values, visits) if branches is None else branches
             sums, is_placed = (branches == 1).astype(np.int16), (branches >= 0).astype(float)
+            if weights is None and branches.min(initial=0) >= 0:
+                return Target(sums, _NONE, _NONE)
             if weights is None:
-                return Target(sums, _NONE if is_placed.all() else is_placed, _NONE)
+                sides = np.minimum(branches.astype(np.uint8), 2).view(
+                    np.int8
+                )  # a negative branch wraps round
+                return Target(sums, is_placed, _NONE, sides)
             return Target(sums, weights * is_placed, is_placed)
         labels = block.labels.take(visits.row)
         if self.scoring.criterion == VARIANCE:

@@ -84,7 +84,14 @@ def _sum_entries(cell: ndarray, criterion: int, target: Target, entries: ndarray
             n_new += np.int64(entries[i] >> 31)
             add_visit(cell, criterion, target, entries[i] & VISIT)
         return n_new
-    if len(target.amounts):
+    if len(target.sides):  # a byte for each visit stays in the cache, where a sum and an amount would not
+        ones = absent = 0
+        for i in range(len(entries)):
+            n_new += np.int64(entries[i] >> 31)
+            side = target.sides[entries[i] & VISIT]
+            ones, absent = ones + (side & 1), absent + (side >> 1)
+        a, b, weight = float(len(entries) - ones - absent), float(ones), float(len(entries) - absent)
+    elif len(target.amounts):
         a = b = weight = 0.0
         for i in range(len(entries)):
             n_new += np.int64(entries[i] >> 31)
