@@ -1,9 +1,12 @@
 """Rows in this process's memory: a pandas frame, a small table, or the share of a task."""
 
+import ctypes
+import platform
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
+import pyarrow as pa
 from numpy import ndarray
 
 from sparktree.counts.anchors import Anchors
@@ -17,6 +20,14 @@ from sparktree.learn.source import Job, Result, Room, Source, Step, pack_nodes
 from sparktree.tree.forest import Forest
 
 _PART_ROWS = 1 << 16
+_MANY_VALUES = 1 << 22
+
+
+def _return_freed_memory() -> None:
+    """Allocators keep what reading the rows has freed, and the sorted level would come on top of it."""
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @dataclass
@@ -44,6 +55,8 @@ class HeldRows(Source):
         room = self.room.sorted_rows
         waiting = pack_nodes(nodes, forest.nodes["rows"][nodes], room)[::-1]
         while waiting:
+            if len(self.block) * len(self.spread.n_levels) > _MANY_VALUES:
+                _return_freed_memory()
             level = SortedLevel(self.block, self.spread.n_levels, forest, waiting.pop(), self.n_threads)
             while len(children := step(level)):
                 # C4.5 copies a row with an unknown value into every child, so a level can outgrow the room.
