@@ -14,8 +14,8 @@ from numpy import ndarray
 from sparktree.compiled import inlined, kernel
 from sparktree.counts.blocks import Block
 from sparktree.counts.gains import ROWS, SUMS, WEIGHT
+from sparktree.counts.parting import grouped_by_slot
 from sparktree.counts.question import Question, Target, add_visit, amount_and_size
-from sparktree.counts.sorting import grouped_by_slot
 from sparktree.counts.visits import Route
 from sparktree.tree.routing import Values, read_column
 
@@ -213,7 +213,7 @@ class CountingPass:
         rules = layout, self.spread, self.is_first, self.question.scoring.criterion
         for block in blocks:
             for found in self.route.visits(block):
-                visits, starts, _ = grouped_by_slot(self.slots.take(found.node), n_slots, found)
+                visits, starts, _ = grouped_by_slot(self.slots, n_slots, found)
                 target = self.question.target(forest, block, visits)
                 has_plain |= len(target.amounts) < len(visits.row)
                 n_fetched = _count(

@@ -10,9 +10,10 @@ from sparktree.compiled import inlined
 from sparktree.counts.blocks import Block
 from sparktree.counts.gains import AGREEMENT, ENTROPY, ROWS, SUMS, VARIANCE, WEIGHT, Scoring
 from sparktree.tree.forest import Forest
-from sparktree.tree.routing import Visits, split_branches
+from sparktree.tree.routing import Visits, step_down
 
 _NONE = np.zeros(0)
+NEITHER = 2
 
 
 class Target(NamedTuple):
@@ -21,7 +22,7 @@ class Target(NamedTuple):
     sums: ndarray  # int16
     amounts: ndarray  # empty: all 1
     sizes: ndarray  # empty: all 1 for VARIANCE, else the same as the amounts
-    sides: ndarray = np.zeros(0, np.int8)  # if every amount is 0 or 1: the sum, or 2 for amount 0
+    sides: ndarray = np.zeros(0, np.int8)  # if every amount is 0 or 1: the sum, or NEITHER
 
 
 @inlined
@@ -63,19 +64,18 @@ class Question:
         return np.zeros(len(self.asked), np.int64) if self.directions is None else self.directions
 
     def target(self, forest: Forest, block: Block, visits: Visits, branches: ndarray | None = None) -> Target:
-        """`branches` are the visits' `split_branches`, if they are at hand."""
+        """`branches` are those of `step_down`, if they are at hand."""
         weights = block.extras["weight"].take(visits.row) if "weight" in block.extras else None
         if self.scoring.criterion == AGREEMENT:
-            branches = split_branches(forest, block.values, visits) if branches is None else branches
-            sums, is_placed = (branches == 1).astype(np.int16), (branches >= 0).astype(float)
-            if weights is None and branches.min(initial=0) >= 0:
-                return Target(sums, _NONE, _NONE)
-            if weights is None:
-                sides = np.minimum(branches.astype(np.uint8), 2).view(
-                    np.int8
-                )  # a negative branch wraps round
-                return Target(sums, is_placed, _NONE, sides)
-            return Target(sums, weights * is_placed, is_placed)
+            branches = step_down(forest, block.values, visits)[0] if branches is None else branches
+            sums = (branches == 1).astype(np.int16)
+            if weights is not None:
+                is_placed = (branches >= 0).astype(float)
+                return Target(sums, weights * is_placed, is_placed)
+            sides = np.where(branches < 0, NEITHER, sums).astype(np.int8)
+            return Target(
+                sums, _NONE if branches.min(initial=0) >= 0 else (branches >= 0) * 1.0, _NONE, sides
+            )
         labels = block.labels.take(visits.row)
         if self.scoring.criterion == VARIANCE:
             labels -= forest.totals[:, 1][visits.node]  # residuals do not cancel as raw labels would

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import reduce
 
 import numpy as np
 from numpy import ndarray
 
 from sparktree.counts.blocks import Block
-from sparktree.counts.gains import PICK
+from sparktree.counts.gains import ENTROPY, GINI, PICK
+from sparktree.counts.parting import STRIP, grouped_by_slot, split_in_many, split_in_two
 from sparktree.counts.question import Picks, Question
 from sparktree.counts.sorted_search import (
     Search,
@@ -17,17 +18,17 @@ from sparktree.counts.sorted_search import (
     renumber_classes,
     search_features,
 )
-from sparktree.counts.sorting import grouped_by_slot, sort_visits, split_in_many, split_in_two
+from sparktree.counts.sorting import sort_visits
 from sparktree.counts.subsets import Scratch
-from sparktree.counts.tally import EndCounter, Tally
-from sparktree.counts.threads import in_threads
+from sparktree.counts.tally import EndCounter, Ends, Tally
+from sparktree.counts.threads import Result, in_threads
 from sparktree.counts.visits import Route, marked, slots_of
 from sparktree.tree.forest import LEVEL, Forest, offsets
-from sparktree.tree.routing import ARRIVE, AT_LEAF, END, PASS, Visits, split_branches, walk
+from sparktree.tree.routing import ARRIVE, AT_LEAF, END, PASS, Visits, step_down, walk
 
 _THREAD_WORK = 100_000  # fewer values than this are done before a thread has started
 _FEW_CLASSES = 2
-_STRIP = 64
+_BATCH_VISITS = 1 << 15  # what is looked up about this many stays in the cache from feature to feature
 
 
 class SortedLevel:
@@ -40,11 +41,12 @@ class SortedLevel:
         self.nodes, self.starts = nodes, np.array([0, n_visits])
         self._step: tuple[ndarray, Visits, ndarray] | None = None
         self.order = np.empty((len(n_levels), n_visits), np.uint32)
+        is_odd = block.labels.take(self.visits.row) == 1
 
         def sort(features: ndarray) -> None:
             keys = np.empty(n_visits, np.uint64)
             for feature in features:
-                sort_visits(block.values, feature, self.visits.row, keys, self.order[feature])
+                sort_visits(block.values, feature, self.visits.row, is_odd, keys, self.order[feature])
 
         self._by_features(sort)
         if len(nodes) > 1:
@@ -55,7 +57,18 @@ class SortedLevel:
         n_sums = np.full(len(self.nodes), question.n_sums)
         if question.n_sums > _FEW_CLASSES:
             renumber_classes(target.sums, self.starts, np.empty(question.n_sums, np.int64), n_sums)
-        visits = SortedVisits(self.order, self.starts, self.visits.row, self.block.values, target, n_sums)
+        visits = SortedVisits(
+            self.order,
+            self.starts,
+            _batches(self.starts),
+            self.visits.row,
+            self.block.values,
+            target,
+            n_sums,
+            question.n_sums == 2
+            and question.scoring.criterion in (GINI, ENTROPY)
+            and not len(target.amounts),
+        )
         offers = SortedOffers(
             self, question, visits, np.ascontiguousarray(np.where(question.asked, question.floors, np.inf))
         )
@@ -68,8 +81,9 @@ class SortedLevel:
         marks = marked(self.forest, (parents, PASS | END), (children, END))
         placed, unplaced = self._stepped()
         walked = walk(self.forest, self.block.values, self.visits.take(unplaced), marks)
-        pieces = ((self.block, visits) for visits in (placed, *(visits for visits, _ in walked)))
-        ends = EndCounter(self.forest, np.r_[children, parents]).count(pieces).at_nodes
+        counter = EndCounter(self.forest, np.r_[children, parents])
+        counted = self._by_parts(lambda part: counter.count([(self.block, placed.take(part))]))
+        ends = reduce(Ends.merge, counted, counter.count((self.block, each) for each, _ in walked)).at_nodes
         return ends.take(slice(len(children))), ends.take(slice(len(children), None))
 
     def descend(self, children: ndarray) -> None:
@@ -95,31 +109,37 @@ class SortedLevel:
         Those, and the visits to leaves, are at node -1.
         """
         if self._step is None:
-            size = max(_THREAD_WORK, -(-len(self.visits.row) // self.n_threads))
-            parts = [self.visits.take(slice(at, at + size)) for at in range(0, len(self.visits.row), size)]
-            branches = np.concatenate(
-                in_threads(partial(split_branches, self.forest, self.block.values), parts, self.n_threads)
-            )
-            nodes = np.repeat(self.forest.nodes["first_child"][self.nodes], np.diff(self.starts))
-            nodes += branches
-            stopped = np.flatnonzero(branches < 0)
-            nodes[stopped] = -1
-            self._step = branches, self.visits._replace(node=nodes), stopped[branches[stopped] != AT_LEAF]
+            branches, nodes = steps = np.empty((2, len(self.visits.row)), np.int32)
+
+            def step(part: slice) -> ndarray:
+                step_down(self.forest, self.block.values, self.visits.take(part), steps[:, part])
+                return part.start + np.flatnonzero((nodes[part] < 0) & (branches[part] != AT_LEAF))
+
+            self._step = branches, self.visits._replace(node=nodes), np.concatenate(self._by_parts(step))
         return self._step[1:]
 
     def _regroup(self, nodes: ndarray, visits: Visits, origins: ndarray | None) -> None:
         """origins[i] is the old visit behind visits[i]; None if that is i and every parent is binary."""
         node_slots, n_old = slots_of(self.forest, nodes), self.starts[-1]
-        slots = node_slots.take(visits.node)
-        grouped, starts, places = grouped_by_slot(slots, len(nodes), visits)
+        grouped, starts, places = grouped_by_slot(
+            node_slots, len(nodes), visits, self._parts(len(visits.row))
+        )
         if origins is None:
             plans, room = self._binary_plans(self.nodes, node_slots, starts), np.diff(starts).max() + 1
+            batches = _batches(np.r_[plans[:, 0], n_old])
             self._by_features(
                 lambda some: split_in_two(
-                    self.order, some, plans, places, *np.split(np.empty(room + _STRIP, np.uint32), [room])
+                    self.order,
+                    some,
+                    plans,
+                    batches,
+                    places,
+                    np.empty(room, np.uint32),
+                    np.empty(STRIP, np.uint32),
                 )
             )
         else:
+            slots = node_slots.take(visits.node)
             origins, places, slots = (array[slots >= 0] for array in (origins, places, slots))
             firsts = np.r_[0, np.cumsum(np.bincount(origins, minlength=n_old))].astype(np.int32)
             old = self.order
@@ -152,11 +172,23 @@ class SortedLevel:
         ]
         return np.column_stack(plans)[sizes.any(axis=1)]
 
+    def _parts(self, n_visits: int) -> list[slice]:
+        size = max(_THREAD_WORK, -(-n_visits // self.n_threads))
+        return [slice(at, at + size) for at in range(0, n_visits, size)]
+
+    def _by_parts(self, work: Callable[[slice], Result]) -> list[Result]:
+        return in_threads(work, self._parts(len(self.visits.row)), self.n_threads)
+
     def _by_features(self, work: Callable[[ndarray], None]) -> None:
         n_features = len(self.order)
         n_threads = self.n_threads if self.starts[-1] * n_features > _THREAD_WORK else 1
         shares = [np.arange(first, n_features, n_threads) for first in range(min(n_threads, n_features))]
         in_threads(work, shares, n_threads)
+
+
+def _batches(starts: ndarray) -> ndarray:
+    """Where each batch of neighbouring nodes starts, and the end."""
+    return np.r_[np.flatnonzero(np.diff(starts[:-1] // _BATCH_VISITS, prepend=-1)), len(starts) - 1]
 
 
 @dataclass

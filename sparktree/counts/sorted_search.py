@@ -1,6 +1,7 @@
 """Search sorted visits for each feature's best split.
 
-A node's visits are summed in chunks. Only a chunk whose bound reaches the best gain known is walked.
+A node's visits are summed in chunks. A chunk whose bound reaches the best gain known is summed again in
+pieces, and only a piece whose bound reaches it is walked.
 """
 
 from math import log, sqrt
@@ -27,18 +28,22 @@ from sparktree.counts.gains import (
     two_sum_ceiling,
 )
 from sparktree.counts.question import Target, add_visit, amount_and_size
-from sparktree.counts.sorting import IS_MISSING, IS_NEW, VISIT
+from sparktree.counts.sorting import IS_MISSING, IS_NEW, NEW_BIT, ODD_BIT, VISIT
 from sparktree.counts.subsets import NO_BRANCH, Scratch, search_levels
 from sparktree.tree.routing import Values, value_of
+
+_PIECES = 4  # in a chunk
 
 
 class SortedVisits(NamedTuple):
     order: ndarray
     starts: ndarray  # [slot], and the end
+    batches: ndarray  # of slots, likewise
     rows: ndarray  # [visit]
     values: Values
     target: Target
     n_sums: ndarray  # [slot]
+    is_flagged: bool  # IS_ODD says all that the target would
 
 
 class Search(NamedTuple):
@@ -74,36 +79,39 @@ def renumber_classes(sums: ndarray, starts: ndarray, numbers: ndarray, n_sums: n
         n_sums[slot] = max(count, 2)
 
 
-@inlined
-def _sum_entries(cell: ndarray, criterion: int, target: Target, entries: ndarray, n_sums: int) -> int:
+@helper
+def _sum_entries(
+    cell: ndarray, criterion: int, target: Target, entries: ndarray, n_sums: int, is_flagged: bool
+) -> int:
     """Returns how many start a new value. Two sums stay in registers."""
-    n_new = 0
-    if n_sums > 2:
-        clear(cell, n_sums)
-        for i in range(len(entries)):
-            n_new += np.int64(entries[i] >> 31)
-            add_visit(cell, criterion, target, entries[i] & VISIT)
-        return n_new
+    n_new = ones = np.uint32(0)
+    for i in range(len(entries)):
+        n_new, ones = (
+            np.uint32(n_new + (entries[i] >> NEW_BIT)),
+            np.uint32(ones + (entries[i] >> ODD_BIT & 1)),
+        )
+    a, b, weight = float(len(entries) - ones), float(ones), float(len(entries))
     if len(target.sides):  # a byte for each visit stays in the cache, where a sum and an amount would not
-        ones = absent = 0
+        seconds = absent = 0
         for i in range(len(entries)):
-            n_new += np.int64(entries[i] >> 31)
             side = target.sides[entries[i] & VISIT]
-            ones, absent = ones + (side & 1), absent + (side >> 1)
-        a, b, weight = float(len(entries) - ones - absent), float(ones), float(len(entries) - absent)
-    elif len(target.amounts):
+            seconds, absent = seconds + (side & 1), absent + (side >> 1)
+        a, b, weight = weight - seconds - absent, float(seconds), weight - absent
+    elif n_sums == 2 and len(target.amounts):
         a = b = weight = 0.0
         for i in range(len(entries)):
-            n_new += np.int64(entries[i] >> 31)
             amount, size = amount_and_size(criterion, target, entries[i] & VISIT)
             second = amount * target.sums[entries[i] & VISIT]
             a, b, weight = a + (amount - second), b + second, weight + size
-    else:
-        ones = 0
+    elif not is_flagged:
+        clear(cell, n_sums)
+        if len(target.amounts):
+            for i in range(len(entries)):
+                add_visit(cell, criterion, target, entries[i] & VISIT)
+            return n_new
         for i in range(len(entries)):
-            n_new += np.int64(entries[i] >> 31)
-            ones += target.sums[entries[i] & VISIT]
-        a, b, weight = float(len(entries) - ones), float(ones), float(len(entries))
+            cell[np.uint32(SUMS + target.sums[entries[i] & VISIT])] += 1
+        a, b = cell[SUMS], cell[SUMS + 1]
     cell[ROWS], cell[WEIGHT], cell[SUMS], cell[SUMS + 1] = len(entries), weight, a, b
     return n_new
 
@@ -126,7 +134,7 @@ def _count_candidates(scoring: Scoring, tile: Tile, target: Target, entries: nda
 
 
 @folded
-def _walk_chunk(
+def _walk_piece(
     scoring: Scoring, tile: Tile, target: Target, entries: ndarray, left: ndarray, floor: float, stops: bool
 ) -> tuple[float, int]:
     """The best gain that reaches `floor`, or if it `stops` the first; and the entry that it comes before."""
@@ -162,16 +170,16 @@ def _walk_chunk(
 def _best_cut(
     scoring: Scoring,
     tile: Tile,
-    target: Target,
+    visits: SortedVisits,
     entries: ndarray,
     chunk: int,
     floor: float,
     stops: bool,
     scratch: Scratch,
 ) -> tuple[float, int]:
-    """As _walk_chunk, over the whole tile. If it stops, scratch.sums[0] is the left side."""
+    """As _walk_piece, over the whole tile. If it stops, scratch.sums[0] is the left side."""
     cells, left, before, n_sums = scratch.cells, scratch.sums[0], scratch.sums[1], tile.n_sums
-    n_chunks = (len(entries) + chunk - 1) // chunk
+    n_chunks, size, target = (len(entries) + chunk - 1) // chunk, chunk // _PIECES, visits.target
     if not stops:  # the cuts between chunks raise the floor cheaply
         clear(before, n_sums)
         for c in range(1, n_chunks):
@@ -181,16 +189,24 @@ def _best_cut(
     best, best_at = NO_GAIN, -1
     clear(before, n_sums)
     for c in range(n_chunks):
-        if scratch.keys[c] and (n_chunks == 1 or cell_bound(scoring, tile, before, cells[c], floor) >= floor):
-            for k in range(SUMS + n_sums):
-                left[k] = before[k]
-            part = entries[c * chunk : (c + 1) * chunk]
-            gain, at = _walk_chunk(scoring, tile, target, part, left, floor, stops)
-            if at >= 0:
-                best, best_at, floor = gain, c * chunk + at, gain
-                if stops:
-                    return best, best_at
-        add(before, cells[c], n_sums)
+        cell = cells[c]
+        if not scratch.keys[c] or (n_chunks > 1 and cell_bound(scoring, tile, before, cell, floor) < floor):
+            add(before, cell, n_sums)
+            continue
+        for start in range(c * chunk, min((c + 1) * chunk, len(entries)), size):
+            piece = entries[start : start + size]
+            if len(piece) == len(entries) or (
+                _sum_entries(cell, scoring.criterion, target, piece, n_sums, visits.is_flagged)
+                and cell_bound(scoring, tile, before, cell, floor) >= floor
+            ):
+                for k in range(SUMS + n_sums):
+                    left[k] = before[k]
+                gain, at = _walk_piece(scoring, tile, target, piece, left, floor, stops)
+                if at >= 0:
+                    best, best_at, floor = gain, start + at, gain
+                    if stops:
+                        return best, best_at
+            add(before, cell, n_sums)
     if tile.missing[ROWS] and len(entries) and cut_gain(scoring, tile, before, 0.0, floor) >= floor:
         for k in range(SUMS + n_sums):
             left[k] = before[k]
@@ -232,13 +248,15 @@ def _search_tile(
         add_visit(missing, scoring.criterion, target, entries[i] & VISIT)
     clear(total, n_sums)
     add(total, missing, n_sums)
-    chunk = max(32, 2 * n_sums, int(sqrt(n_present)) >> 1)
+    chunk = _PIECES * max(32, 2 * n_sums, int(sqrt(n_present)) >> 1)
     n_cells = n_new = start = 0
     while start < n_present:
         stop = start + 1 if is_nominal else min(start + chunk, n_present)
         while is_nominal and stop < n_present and entries[stop] < IS_NEW:
             stop += 1
-        changes = _sum_entries(cells[n_cells], scoring.criterion, target, entries[start:stop], n_sums)
+        changes = _sum_entries(
+            cells[n_cells], scoring.criterion, target, entries[start:stop], n_sums, visits.is_flagged
+        )
         add(total, cells[n_cells], n_sums)
         scratch.keys[n_cells] = changes
         n_cells, n_new, start = n_cells + 1, n_new + changes, stop
@@ -255,7 +273,7 @@ def _search_tile(
         n_candidates = _count_candidates(scoring, tile, target, entries[:n_present], n_new)
         search.n_candidates[feature, slot] = n_candidates
         floor = max(floor, log(max(n_candidates, 1)))
-    gain, at = _best_cut(scoring, tile, target, entries[:n_present], chunk, floor, len(picks) > 0, scratch)
+    gain, at = _best_cut(scoring, tile, visits, entries[:n_present], chunk, floor, len(picks) > 0, scratch)
     if len(picks) and at > 0:
         describe_cut(scoring, tile, scratch.sums[0], floor, picks[0])
         picks[0]["below"] = picks[0]["above"] = np.inf
@@ -289,13 +307,14 @@ def _list_levels(
 def search_features(
     scoring: Scoring, visits: SortedVisits, search: Search, features: ndarray, scratch: Scratch
 ) -> None:
-    for feature in features:
-        for slot in range(len(visits.n_sums)):
-            floor, gain = search.scores[feature, slot], NO_GAIN
-            if floor < np.inf:
-                floor = max(floor, search.leaders[slot]) if len(search.leaders) else floor
-                gain = _search_tile(scoring, visits, search, feature, slot, floor, scratch)
-                # Threads may overwrite each other here, but any value written is a true floor.
-                if len(search.leaders) and gain - search.ties[slot] > search.leaders[slot]:
-                    search.leaders[slot] = gain - search.ties[slot]
-            search.scores[feature, slot] = gain
+    for batch in range(len(visits.batches) - 1):
+        for feature in features:
+            for slot in range(visits.batches[batch], visits.batches[batch + 1]):
+                floor, gain = search.scores[feature, slot], NO_GAIN
+                if floor < np.inf:
+                    floor = max(floor, search.leaders[slot]) if len(search.leaders) else floor
+                    gain = _search_tile(scoring, visits, search, feature, slot, floor, scratch)
+                    # Threads may overwrite each other here, but any value written is a true floor.
+                    if len(search.leaders) and gain - search.ties[slot] > search.leaders[slot]:
+                        search.leaders[slot] = gain - search.ties[slot]
+                search.scores[feature, slot] = gain

@@ -22,10 +22,10 @@ def _add_classes(
     slots: ndarray, visits: Visits, labels: ndarray, weights: ndarray, rows: ndarray, totals: ndarray
 ) -> None:
     n_classes = totals.shape[1] // 2
-    for i in range(len(slots)):
-        if slots[i] < 0:
+    for i in range(len(visits.row)):
+        if slots[visits.node[i]] < 0:
             continue
-        slot, row = np.uint32(slots[i]), np.uint32(visits.row[i])
+        slot, row = np.uint32(slots[visits.node[i]]), np.uint32(visits.row[i])
         rows[slot] += 1
         totals[slot, np.uint32(labels[row])] += visits.fraction[i] * (weights[row] if len(weights) else 1.0)
         totals[slot, np.uint32(n_classes + labels[row])] += visits.fraction[i]
@@ -36,10 +36,10 @@ def _find_moments(
     slots: ndarray, visits: Visits, labels: ndarray, weights: ndarray, rows: ndarray, totals: ndarray
 ) -> None:
     """Two passes, the first about one of the labels, so that equal labels have an error of exactly 0."""
-    for i in range(len(slots)):
-        if slots[i] < 0:
+    for i in range(len(visits.row)):
+        if slots[visits.node[i]] < 0:
             continue
-        slot, row = np.uint32(slots[i]), np.uint32(visits.row[i])
+        slot, row = np.uint32(slots[visits.node[i]]), np.uint32(visits.row[i])
         weight = weights[row] if len(weights) else 1.0
         if not rows[slot]:
             totals[slot, 1] = labels[row]
@@ -50,10 +50,10 @@ def _find_moments(
         if rows[slot]:
             totals[slot, 1] += totals[slot, 2] / totals[slot, 0]
             totals[slot, 2] = 0
-    for i in range(len(slots)):
-        if slots[i] < 0:
+    for i in range(len(visits.row)):
+        if slots[visits.node[i]] < 0:
             continue
-        slot, row = np.uint32(slots[i]), np.uint32(visits.row[i])
+        slot, row = np.uint32(slots[visits.node[i]]), np.uint32(visits.row[i])
         totals[slot, 2] += (weights[row] if len(weights) else 1.0) * (labels[row] - totals[slot, 1]) ** 2
 
 
@@ -70,6 +70,7 @@ class Tally:
 
     @classmethod
     def of(cls, size: int, n_totals: int, block: Block, visits: Visits, slots: ndarray) -> "Tally":
+        """A visit counts in slots[its node], unless that is -1."""
         tally = cls.empty(size, n_totals)
         add = _find_moments if tally._is_regression else _add_classes
         weights = block.extras.get("weight", _UNWEIGHTED)
@@ -109,7 +110,8 @@ class SparseTally:
     @classmethod
     def of(cls, n_totals: int, block: Block, visits: Visits, slots: ndarray, codes: ndarray) -> "SparseTally":
         places, keys = pd.factorize(slots.astype(np.int64) * _CODES + codes.astype(np.int64), sort=True)
-        return cls(keys, Tally.of(len(keys), n_totals, block, visits, places))
+        pairs = visits._replace(node=places.astype(np.int32))
+        return cls(keys, Tally.of(len(keys), n_totals, block, pairs, np.arange(len(keys))))
 
     @property
     def slots(self) -> ndarray:
@@ -166,4 +168,4 @@ class EndCounter:
                 lost = visits.take(stopped[is_known])
                 strays = SparseTally.of(self.shape[1], block, lost, self.slots[lost.node], codes[is_known])
                 visits = visits.take(np.delete(np.arange(len(visits.row)), stopped[is_known]))
-        return Ends(Tally.of(*self.shape, block, visits, self.slots.take(visits.node)), strays)
+        return Ends(Tally.of(*self.shape, block, visits, self.slots), strays)

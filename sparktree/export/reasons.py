@@ -15,7 +15,7 @@ from sparktree.export.conditions import Condition, Path, Phrases, extended
 from sparktree.export.wording import listing, percent
 from sparktree.tree.fitted import FittedTree
 from sparktree.tree.nodes import Cut, Node
-from sparktree.tree.routing import END, PASS, Values, Visits, split_branches, values_at, walk
+from sparktree.tree.routing import END, PASS, Values, Visits, step_down, values_at, walk
 
 _NONE = -1  # no rule placed the row; no level; no child
 _BLEND_PARTS = 3  # a blended row can reach every leaf, so its reason names the heaviest
@@ -72,7 +72,7 @@ class _Steps:
         for rank in range(n_rules.max(initial=0)):
             # Without its first rules, each node has this surrogate for its split.
             shifted = replace(forest, rules=forest.rules[rank:])
-            is_placed = split_branches(shifted, self.values, Visits.whole(rows[waiting], at[waiting])) >= 0
+            is_placed = step_down(shifted, self.values, Visits.whole(rows[waiting], at[waiting]))[0] >= 0
             ranks[waiting[is_placed]] = rank
             waiting = waiting[~is_placed & (n_rules[waiting] > rank + 1)]
         own, stand_in = self._codes(rows, first), np.full(len(rows), _NONE)

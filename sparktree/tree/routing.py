@@ -182,32 +182,41 @@ def walk(forest: Forest, values: Values, start: Visits, marks: ndarray) -> Itera
 
 
 @kernel
-def _split_branches(
+def _step_down(
     nodes: ndarray,
     rules: ndarray,
     levels: ndarray,
     values: Values,
     visits: Visits,
-    out: ndarray,
+    branches: ndarray,
+    children: ndarray,
     strip: ndarray,
 ) -> None:
-    for start in range(0, len(out), len(strip)):
-        at, rows, branches = visits.node[start : start + len(strip)], visits.row[start:], out[start:]
-        for i in range(len(at)):
-            node = nodes[np.uint32(at[i])]
-            branches[i] = node["first_rule"] if node["n_children"] else 0
-        for i in range(len(at)):
-            strip[i] = value_of(values, rules[np.uint32(branches[i])]["feature"], rows[i])
-        for i in range(len(at)):
-            branch = _branch(rules[np.uint32(branches[i])], levels, strip[i])
-            branches[i] = branch if nodes[np.uint32(at[i])]["n_children"] else AT_LEAF
+    start = 0
+    while start < len(branches):
+        node, stop = nodes[visits.node[start]], start + 1
+        while stop < min(start + len(strip), len(branches)) and visits.node[stop] == visits.node[start]:
+            stop += 1
+        own_branches, own_children = branches[start:stop], children[start:stop]
+        if node["n_children"]:
+            rule, first_child = rules[node["first_rule"]], node["first_child"]
+            read_column(values, rule["feature"], visits.row[start:stop], strip)
+            for i in range(stop - start):
+                own_branches[i] = branch = _branch(rule, levels, strip[i])
+                own_children[i] = first_child + branch if branch >= 0 else -1
+        else:
+            for i in range(stop - start):
+                own_branches[i], own_children[i] = AT_LEAF, -1
+        start = stop
 
 
-def split_branches(forest: Forest, values: Values, visits: Visits) -> ndarray:
-    """The branch that each visit takes by its node's split alone, or UNKNOWN, ABSENT or AT_LEAF."""
-    out = np.full(len(visits.row), AT_LEAF, np.int32)
-    if len(forest.rules):
-        _split_branches(forest.nodes, forest.rules, forest.levels, values, visits, out, np.empty(512))
+def step_down(forest: Forest, values: Values, visits: Visits, out: ndarray | None = None) -> ndarray:
+    """Where each visit goes by its node's split alone. Quickest if each node's visits lie together.
+
+    Returns the branches, or UNKNOWN, ABSENT or AT_LEAF; and the children, or -1.
+    """
+    out = np.empty((2, len(visits.row)), np.int32) if out is None else out
+    _step_down(forest.nodes, forest.rules, forest.levels, values, visits, out[0], out[1], np.empty(512))
     return out
 
 
