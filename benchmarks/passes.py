@@ -49,7 +49,7 @@ def main() -> None:
     def watched(rows: SparkRows, job: Any) -> Any:
         result, stage = run(rows, job), seen.stages[-1]
         stage.n_passes += 1
-        stage.read += rows.data.n_rows * rows.data.codebook.roles.value_bytes
+        stage.read += rows.data.n_rows * rows.data.row_size.value_bytes
         stage.summed += len(pickle.dumps(result, protocol=5))
         return result
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy import ndarray
 
-from sparktree.tree.routing import Values, read_only
+from sparktree.tree.values import Cells, Sparse, Values, read_only
 
 
 @dataclass(frozen=True)
@@ -47,20 +47,25 @@ class Block:
     def join(cls, blocks: Iterable["Block"], most_rows: int) -> "Block":
         """Copies block by block, so that the parts need not all be held. Unused room is never touched."""
         joined: list[ndarray] = []
+        cells: list[Cells] = []
         n_rows = 0
         for block in blocks:
             arrays = [block.values.narrow, block.values.wide, *block.extras.values()]
             joined = joined or [np.empty((*array.shape[:-1], most_rows), array.dtype) for array in arrays]
             for target, array in zip(joined, arrays, strict=True):
                 target[..., n_rows : n_rows + len(block)] = block.own(array)
+            cells += [own._replace(rows=own.rows + n_rows) for own in block.values.cells(block.row_ids)]
             n_rows += len(block)
-        values = Values.of(joined[0], joined[1], block.values.place)
+        values = block.values._replace(narrow=joined[0], wide=joined[1]).finished(cells)
         return replace(cls.of(values, dict(zip(block.extras, joined[2:], strict=True))), rows=range(n_rows))
 
     def write(self, sink: pa.NativeFile) -> None:
         """As an Arrow stream of one row, with a list for each array."""
-        narrow, wide, place = self.values
+        narrow, wide, place, sparse = self.values
+        if len(sparse.starts):
+            sparse = sparse._replace(starts=sparse.starts[self.rows.start : self.rows.stop + 1])
         flat = {"narrow": self.own(narrow).ravel(), "wide": self.own(wide).ravel(), "place": place}
+        flat |= sparse._asdict()
         flat |= {f"extra {name}": self.own(array) for name, array in self.extras.items()}
         arrays = {name: pa.array(array) for name, array in flat.items()}
         arrays |= {f"dictionary {name}": array for name, array in self.dictionaries.items()}
@@ -86,6 +91,7 @@ class Block:
         narrow, wide = (
             arrays[name].to_numpy().reshape(-1, len(extras["label"])) for name in ("narrow", "wide")
         )
-        block = cls.of(Values.of(narrow, wide, arrays["place"].to_numpy()), extras)
+        sparse = Sparse(*(arrays[name].to_numpy() for name in Sparse._fields))
+        block = cls.of(Values.of(narrow, wide, arrays["place"].to_numpy(), sparse), extras)
         checksum = int(batch.schema.metadata[b"checksum"])
         return replace(block, dictionaries=named("dictionary "), checksum=checksum)

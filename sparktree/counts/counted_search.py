@@ -20,7 +20,7 @@ from sparktree.counts.bin_scans import (
     score_levels,
     sift,
 )
-from sparktree.counts.bins import CELL, FETCHED, CountingPass, Counts, Layout, Spread
+from sparktree.counts.bins import CELL, FETCHED, CountingPass, Counts, Layout, Rules, Spread
 from sparktree.counts.gains import ENTROPY, GINI, NO_GAIN, PICK, ROWS, SUMS, WEIGHT
 from sparktree.counts.question import Picks, Question
 from sparktree.counts.subsets import Scratch
@@ -125,9 +125,10 @@ class CountedSearch:
     def _first_bins(self, features: ndarray, slots: ndarray) -> ndarray:
         """With random labels a bound decides nothing until bins hold about the square root of the rows."""
         rows, n_levels = self.forest.nodes["rows"][self.nodes[slots]], self.spread.n_levels[features]
-        wanted = np.clip(2 * np.sqrt(rows), 4, 1024)
+        wanted = np.clip(2 * np.sqrt(rows * self.spread.densities[features]), 4, 1024)
         squeeze = np.clip(0.9 * self.most_bins / max(wanted.sum(), 1), 0.25, 1)  # rather than a second pass
-        n_bins = np.where(n_levels, np.where(n_levels <= rows, n_levels, 1), np.ceil(wanted * squeeze))
+        ordered = np.maximum(np.ceil(wanted * squeeze), 3)  # below the centre, at it, and above
+        n_bins = np.where(n_levels, np.where(n_levels <= rows, n_levels, 1), ordered)
         return n_bins.astype(np.int64) + 1
 
     def _pass(self, windows: Found, n_bins: ndarray, is_first: bool) -> Counts:
@@ -139,11 +140,8 @@ class CountedSearch:
         )
         route = Route(self.forest, marked(self.forest, (self.nodes[layout.counts.any(axis=0)], ARRIVE)))
         slots, n_fetched = slots_of(self.forest, self.nodes), int(windows.rows[n_bins == 0].sum())
-        return self.run(
-            CountingPass(
-                route, slots, self.question, layout, self.spread, is_first, CELL + self.width, n_fetched
-            )
-        )
+        rules = Rules(layout, self.spread, is_first, self.question.scoring.criterion)
+        return self.run(CountingPass(route, slots, self.question, rules, n_fetched))
 
     def _count_tiles(self, tiles: ndarray, n_bins: ndarray) -> None:
         unbounded, zeros = np.full(len(tiles), np.inf), np.zeros((len(tiles), self.width))
@@ -159,10 +157,10 @@ class CountedSearch:
                 whole._replace(lows=unbounded, before=np.ascontiguousarray(present))
             )
         # With more levels than rows, the rows themselves are the smaller table.
-        is_sparse = n_bins - 1 < self.spread.n_levels[tiles // len(self.nodes)]
-        is_sparse &= self._is_nominal(tiles)
-        self.windows = self.windows.followed_by(whole._replace(rows=present[:, ROWS]).take(is_sparse))
-        self._scan(Binned(table, *(array[~is_sparse] for array in (tiles, zeros, starts, stops))))
+        is_fetched = n_bins - 1 < self.spread.n_levels[tiles // len(self.nodes)]
+        is_fetched &= self._is_nominal(tiles)
+        self.windows = self.windows.followed_by(whole._replace(rows=present[:, ROWS]).take(is_fetched))
+        self._scan(Binned(table, *(array[~is_fetched] for array in (tiles, zeros, starts, stops))))
 
     def _try_missing_against_present(self, cuts: Found) -> None:
         cuts = cuts.take((self.tiles.missing[cuts.tiles, ROWS] > 0) & ~self._is_nominal(cuts.tiles))

@@ -22,11 +22,8 @@ _DUST_GAIN = 3e-5  # the most that this adds to a gain, for each class
 PICK = np.dtype(
     [
         ("gain", "f8"),
-        (
-            "below",
-            "f8",
-        ),  # the neighbouring values that the cut parts; both infinite for missing against present
-        ("above", "f8"),
+        ("below", "f8"),  # the neighbouring values that the cut parts
+        ("above", "f8"),  # both are infinite for missing against present
         ("known", "f8"),  # weight of the rows with a value
         ("scatter", "f8"),  # the sum of w log w over the branches' weights
         ("first_level", "i4"),
@@ -248,3 +245,10 @@ def clear(cell: ndarray, n_sums: int) -> None:
 def add(cell: ndarray, more: ndarray, n_sums: int) -> None:
     for k in range(SUMS + n_sums):
         cell[k] += more[k]
+
+
+@inlined
+def keep_the_rest(cell: ndarray, whole: ndarray, n_sums: int) -> None:
+    """`cell` becomes what it leaves of `whole`."""
+    for k in range(SUMS + n_sums):
+        cell[k] = max(whole[k] - cell[k], 0.0)

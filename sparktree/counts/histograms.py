@@ -10,7 +10,8 @@ from sparktree.counts.blocks import Block
 from sparktree.counts.tally import SparseTally
 from sparktree.counts.visits import Route, marked, slots_of
 from sparktree.tree.forest import Forest
-from sparktree.tree.routing import ARRIVE, Visits, values_at
+from sparktree.tree.routing import ARRIVE, Visits
+from sparktree.tree.values import values_at
 
 
 @dataclass

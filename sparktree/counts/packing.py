@@ -1,9 +1,7 @@
 """Turn Arrow columns into blocks. A block's categories have codes of its own until the table's are known."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,48 +10,15 @@ from numpy import ndarray
 
 from sparktree.counts.blocks import Block
 from sparktree.counts.hashing import absorb_levels, absorb_numbers, scrambled
-from sparktree.counts.survey import MOST_CLASSES, SAMPLE_ROWS, Survey, continuous_label
+from sparktree.counts.roles import Roles
+from sparktree.counts.survey import MOST_CLASSES, Survey, continuous_label
 from sparktree.counts.threads import in_threads
+from sparktree.counts.vectors import lacks_every_slot, read_vectors, sparse_columns
 from sparktree.errors import DataError
 from sparktree.tree import columns
-from sparktree.tree.routing import Values, read_only
-from sparktree.tree.schema import Feature, Label
+from sparktree.tree.values import SPARSE, Cells, Values
 
 _HEAVIEST = 1e50  # gains hold fourth powers of total weights
-
-
-@dataclass(frozen=True)
-class Roles:
-    """What each column is for. A nominal feature's levels are empty, as they are not yet known."""
-
-    features: tuple[Feature, ...]
-    place: ndarray  # as in Values
-    label: Label
-    is_regression: bool
-    weight: str | None
-    fold: str | None
-    validation: str | None
-    drops_weightless: bool
-    drops_featureless: bool
-
-    @cached_property
-    def columns(self) -> list[str]:
-        named = [
-            *(each.column for each in self.features),
-            self.label.column,
-            self.weight,
-            self.fold,
-            self.validation,
-        ]
-        return [name for name in dict.fromkeys(named) if name is not None]
-
-    @cached_property
-    def widths(self) -> dict[str, int]:
-        return {each.column: each.slot + 1 for each in self.features if each.slot is not None}
-
-    @property
-    def value_bytes(self) -> int:
-        return int(np.where(self.place >= 0, 4, 8).sum())
 
 
 def _is_missing(array: pa.Array) -> ndarray:
@@ -91,11 +56,8 @@ class Packer:
     def __init__(self, roles: Roles, arrays: Sequence[pa.Array], n_threads: int = 1) -> None:
         self.roles, self.n_threads = roles, n_threads
         self.arrays = dict(zip(roles.columns, arrays, strict=True))
-        size = len(roles.features) + 1
-        lows, highs, flags = np.full(size, np.nan), np.full(size, np.nan), np.zeros((2, size), bool)
-        self.survey = Survey(
-            len(arrays[0]), Counter(), {}, Counter(), lows, highs, flags[0], flags[1], np.zeros((size - 1, 0))
-        )
+        self.survey = Survey.blank(len(arrays[0]), len(roles.features))
+        self.vectors: dict[str, ndarray | Cells] = {}
         self.dictionaries: dict[str, pa.Array] = {}
 
     def pack(self, hashes_rows: bool) -> tuple[Block | None, Survey]:
@@ -127,14 +89,18 @@ class Packer:
             self.survey.left_out[reason] += int(unwanted.sum())
             wanted = pa.array(~unwanted)
             self.arrays = {name: array.filter(wanted) for name, array in self.arrays.items()}
+            self.vectors.clear()
+
+    def _vector(self, name: str) -> ndarray | Cells:
+        if name not in self.vectors:
+            self.vectors[name] = read_vectors(self.arrays[name], self.roles.vectors[name], name)
+        return self.vectors[name]
 
     def _featureless(self) -> ndarray:
         lacking = np.ones(self.survey.n_rows, bool)
         for name in dict.fromkeys(feature.column for feature in self.roles.features):
-            if name in self.roles.widths:
-                lacking &= np.isnan(
-                    columns.vector_values(self.arrays[name], self.roles.widths[name], name)
-                ).all(axis=0)
+            if slots := self.roles.vectors.get(name):
+                lacking &= lacks_every_slot(self._vector(name), len(slots), len(lacking))
             else:
                 lacking &= _is_missing(self.arrays[name])
             if not lacking.any():
@@ -155,7 +121,7 @@ class Packer:
             extras["weight"] = _weights(self.arrays[roles.weight], roles.weight)
         if roles.is_regression:
             extras["label"] = _numbers(self.arrays[label], label).astype(float, copy=False)
-            self._note_range(-1, extras["label"])
+            self.survey.note_values(-1, extras["label"])
             if np.isinf([self.survey.lows[-1], self.survey.highs[-1]]).any():
                 raise DataError(
                     f"Label {label!r} holds an infinity, which has no mean. Filter or cap those rows."
@@ -182,52 +148,43 @@ class Packer:
         return extras
 
     def _values(self) -> Values:
-        roles, n_rows = self.roles, self.survey.n_rows
-        n_narrow = int((roles.place >= 0).sum())
-        narrow, wide = (
-            np.empty((n_narrow, n_rows), np.float32),
-            np.empty((len(roles.place) - n_narrow, n_rows)),
-        )
-        writable = Values(narrow, wide, roles.place)
-        vectors = {
-            name: columns.vector_values(self.arrays[name], size, name) for name, size in roles.widths.items()
-        }
+        roles, survey, n_rows = self.roles, self.survey, self.survey.n_rows
+        vectors = {name: self._vector(name) for name in roles.vectors}
+        cells = {name: each for name, each in vectors.items() if isinstance(each, Cells)}
+        values = Values.blank(roles.place(cells), n_rows)
 
         def fill(index: int) -> None:
-            feature, out = roles.features[index], writable.column(index)
-            if feature.is_nominal:
-                out[:] = self._own_codes(feature.column)
-                self.survey.has_missing[index] = _is_missing(self.arrays[feature.column]).any()
-                return
-            is_slot = feature.slot is not None
-            out[:] = (
-                vectors[feature.column][feature.slot]
-                if is_slot
-                else _numbers(self.arrays[feature.column], feature.column)
-            )
-            self._note_range(index, out)
+            feature = roles.features[index]
+            name, array = feature.column, self.arrays[feature.column]
+            if name in cells:
+                survey.note_cells(roles.vectors[name], cells[name])
+            elif name in vectors:
+                slots, out = roles.vectors[name], values.columns(index, len(roles.vectors[name]))
+                out[:] = vectors[name]
+                survey.note_values(slots, out)
+                survey.n_zeros[slots] = n_rows - np.count_nonzero(out, axis=1)
+            elif feature.is_nominal:
+                values.column(index)[:] = self._own_codes(name)
+                survey.has_missing[index] = _is_missing(array).any()
+            else:
+                values.column(index)[:] = _numbers(array, name)
+                survey.note_values(index, values.column(index))
 
-        in_threads(fill, range(len(roles.features)), self.n_threads)
-        sampled = np.linspace(0, n_rows - 1, min(SAMPLE_ROWS, n_rows)).astype(int)
-        places = np.where(roles.place >= 0, roles.place, n_narrow + ~roles.place)
-        self.survey.sample = np.vstack([narrow[:, sampled], wide[:, sampled]])[places]
-        return Values.of(narrow, wide, roles.place)
-
-    def _note_range(self, index: int, values: ndarray) -> None:
-        survey, low, high = self.survey, values.min(), values.max()
-        if low != low:
-            survey.has_missing[index], low, high = True, np.fmin.reduce(values), np.fmax.reduce(values)
-        survey.lows[index], survey.highs[index] = low + 0.0, high + 0.0
-        survey.has_fractions[index] = any((np.floor(part) < part).any() for part in (values[:64], values))
+        in_threads(fill, [i for i, each in enumerate(roles.features) if not each.slot], self.n_threads)
+        values = values.finished(list(cells.values()))
+        survey.take_sample(values)
+        return values.laid_out(roles.place(roles.sparse_vectors(survey.densities)))
 
     def _hashes(self, values: Values, extras: dict[str, ndarray]) -> ndarray:
         hashes, label = np.zeros(values.n_rows, np.uint64), self.roles.label.column
+        sparse = sparse_columns(values, np.flatnonzero(values.place == SPARSE))
         for index, feature in enumerate(self.roles.features):
+            column = next(sparse) if values.place[index] == SPARSE else values.column(index)
             if feature.is_nominal:
                 levels = self.dictionaries[feature.column].to_pylist()
-                absorb_levels(hashes, values.column(index).astype(np.int32), levels)
+                absorb_levels(hashes, column.astype(np.int32), levels)
             else:
-                absorb_numbers(hashes, values.column(index), self.survey.has_missing[index])
+                absorb_numbers(hashes, column, self.survey.has_missing[index])
         if self.roles.is_regression:
             absorb_numbers(hashes, extras["label"])
         else:
@@ -235,36 +192,3 @@ class Packer:
         if "weight" in extras:
             absorb_numbers(hashes, extras["weight"])
         return hashes
-
-
-@dataclass(frozen=True)
-class Codebook:
-    """Gives a block the whole table's codes, class weights and label scale."""
-
-    roles: Roles
-    codes: dict[str, dict]  # by column, each level's code
-    class_weights: ndarray | None
-    label_exponent: int  # a regression's labels are divided by 2 to this power, so their squares are finite
-
-    def decode(self, block: Block) -> Block:
-        roles, values, extras = self.roles, block.values, dict(block.extras)
-        codes = {
-            name: columns.level_codes(own.to_pylist(), self.codes[name])
-            for name, own in block.dictionaries.items()
-        }
-        if nominal := [(i, each.column) for i, each in enumerate(roles.features) if each.is_nominal]:
-            narrow = values.narrow.copy()
-            for index, column in nominal:
-                narrow[values.place[index]] = codes[column].take(values.column(index).astype(np.int32))
-            values = Values.of(narrow, values.wide, values.place)
-        if not roles.is_regression:
-            extras["label"] = np.nan_to_num(codes[roles.label.column]).astype(np.int16).take(extras["label"])
-        elif self.label_exponent:
-            extras["label"] = np.ldexp(extras["label"], -self.label_exponent)
-        if self.class_weights is not None:
-            extras["weight"] = self.class_weights.take(extras["label"]) * extras.get("weight", 1.0)
-        if folds := roles.fold or roles.validation:
-            extras["fold"] = np.nan_to_num(codes[folds]).astype(np.int32).take(extras["fold"])
-        return replace(
-            block, values=values, extras={k: read_only(v) for k, v in extras.items()}, dictionaries={}
-        )

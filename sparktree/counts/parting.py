@@ -1,6 +1,7 @@
 """Hand a level's visits, and their sorted lists, on to its children. Every step keeps the order."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -56,7 +57,7 @@ def grouped_by_slot(
 
 
 @inlined
-def _hand_on_flags(entries: ndarray, sides: ndarray, waiting: int) -> int:
+def _hand_on_flags(entries: ndarray, sides: ndarray, waiting: np.uint32) -> np.uint32:
     """A value is new once on each side. `waiting` is the sides that have not had the latest value."""
     all_new, any_new = IS_NEW, np.uint32(0)
     for i in range(len(entries)):
@@ -73,7 +74,7 @@ def _hand_on_flags(entries: ndarray, sides: ndarray, waiting: int) -> int:
 @kernel
 def split_in_two(
     order: ndarray,
-    features: ndarray,
+    lists: ndarray,
     plans: ndarray,
     batches: ndarray,
     places: ndarray,
@@ -86,8 +87,8 @@ def split_in_two(
     a whole strip, so that cache misses overlap and the rest is vectorised.
     """
     for batch in range(len(batches) - 1):
-        for feature in features:
-            column = order[feature]
+        for index in lists:
+            column = order[index]
             for plan in range(batches[batch], batches[batch + 1]):
                 start, stop, first = plans[plan, 0], plans[plan, 1], np.uint64(plans[plan, 2])
                 middle, n_above = np.uint32(plans[plan, 3]), np.uint32(plans[plan, 4] - plans[plan, 3])
@@ -111,24 +112,34 @@ def split_in_two(
                     second[i] = spare[i]
 
 
+class Moves(NamedTuple):
+    """The old visit origins[i] becomes places[i], in slots[i]. Those from `visit` start at firsts[visit]."""
+
+    origins: ndarray
+    slots: ndarray
+    places: ndarray
+    firsts: ndarray
+
+    @classmethod
+    def of(cls, origins: ndarray, slots: ndarray, places: ndarray, n_old: int) -> "Moves":
+        """Slot -1 is dropped."""
+        origins, slots, places = (array[slots >= 0] for array in (origins, slots, places))
+        firsts = np.r_[0, np.cumsum(np.bincount(origins, minlength=n_old))].astype(np.int32)
+        return cls(origins, slots, places, firsts)
+
+    def apply(self, old: ndarray, new: ndarray, starts: ndarray) -> None:
+        """To one sorted list, where each slot's entries are to begin at its start."""
+        _split_in_many(old, new, self, starts.copy(), np.full(len(starts), -1))
+
+
 @kernel
-def split_in_many(
-    old: ndarray,
-    new: ndarray,
-    firsts: ndarray,
-    slots: ndarray,
-    places: ndarray,
-    cursors: ndarray,
-    ranks: ndarray,
-) -> None:
-    """One feature, where an old visit becomes the new ones firsts[visit] to firsts[visit + 1]."""
+def _split_in_many(old: ndarray, new: ndarray, moves: Moves, cursors: ndarray, ranks: ndarray) -> None:
     rank = 0
     for entry in old:
-        rank += np.int64(entry >> NEW_BIT)
-        visit = entry & VISIT
-        for i in range(firsts[visit], firsts[visit + 1]):
-            slot = np.uint32(slots[np.uint32(i)])
-            flags = entry & ~(IS_NEW | VISIT) | IS_NEW * np.uint32(ranks[slot] != rank)
-            new[np.uint32(cursors[slot])] = np.uint32(places[np.uint32(i)]) | flags
+        rank += bool(entry & IS_NEW)
+        visit, flags = entry & VISIT, entry ^ entry & (IS_NEW | VISIT)
+        for i in range(moves.firsts[visit], moves.firsts[visit + 1]):
+            slot, place = np.uint32(moves.slots[np.uint32(i)]), moves.places[np.uint32(i)]
+            new[np.uint64(cursors[slot])] = place | flags | IS_NEW * np.uint32(ranks[slot] != rank)
             cursors[slot] += 1
             ranks[slot] = rank

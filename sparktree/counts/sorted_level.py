@@ -2,29 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from numpy import ndarray
 
 from sparktree.counts.blocks import Block
 from sparktree.counts.gains import ENTROPY, GINI, PICK
-from sparktree.counts.parting import STRIP, grouped_by_slot, split_in_many, split_in_two
+from sparktree.counts.parting import STRIP, Moves, grouped_by_slot, split_in_two
 from sparktree.counts.question import Picks, Question
+from sparktree.counts.sorted_cuts import SortedVisits
 from sparktree.counts.sorted_search import (
     Search,
-    SortedVisits,
     most_chunks,
     renumber_classes,
-    search_features,
+    search_lists,
 )
 from sparktree.counts.sorting import sort_visits
+from sparktree.counts.sparse_lists import SparseList
 from sparktree.counts.subsets import Scratch
 from sparktree.counts.tally import EndCounter, Ends, Tally
 from sparktree.counts.threads import Result, in_threads
 from sparktree.counts.visits import Route, marked, slots_of
 from sparktree.tree.forest import LEVEL, Forest, offsets
 from sparktree.tree.routing import ARRIVE, AT_LEAF, END, PASS, Visits, step_down, walk
+from sparktree.tree.values import SPARSE
 
 _THREAD_WORK = 100_000  # fewer values than this are done before a thread has started
 _FEW_CLASSES = 2
@@ -40,15 +42,23 @@ class SortedLevel:
         n_visits = len(self.visits.row)
         self.nodes, self.starts = nodes, np.array([0, n_visits])
         self._step: tuple[ndarray, Visits, ndarray] | None = None
-        self.order = np.empty((len(n_levels), n_visits), np.uint32)
+        self.dense = np.flatnonzero(block.values.place != SPARSE)  # the features of `order`
+        self.order = np.empty((len(self.dense), n_visits), np.uint32)
         is_odd = block.labels.take(self.visits.row) == 1
 
-        def sort(features: ndarray) -> None:
+        def sort(lists: ndarray) -> None:
             keys = np.empty(n_visits, np.uint64)
-            for feature in features:
-                sort_visits(block.values, feature, self.visits.row, is_odd, keys, self.order[feature])
+            for index in lists:
+                sort_visits(
+                    block.values, int(self.dense[index]), self.visits.row, is_odd, keys, self.order[index]
+                )
 
-        self._by_features(sort)
+        self.by_lists(sort)
+        self.sparse = in_threads(
+            lambda some: SparseList(block.values, some, self.visits.row, is_odd),
+            _shares(np.flatnonzero(block.values.place == SPARSE), n_threads),
+            n_threads,
+        )
         if len(nodes) > 1:
             self._regroup(nodes, self.visits, np.arange(n_visits))
 
@@ -58,9 +68,7 @@ class SortedLevel:
         if question.n_sums > _FEW_CLASSES:
             renumber_classes(target.sums, self.starts, np.empty(question.n_sums, np.int64), n_sums)
         visits = SortedVisits(
-            self.order,
             self.starts,
-            _batches(self.starts),
             self.visits.row,
             self.block.values,
             target,
@@ -125,38 +133,34 @@ class SortedLevel:
             node_slots, len(nodes), visits, self._parts(len(visits.row))
         )
         if origins is None:
-            plans, room = self._binary_plans(self.nodes, node_slots, starts), np.diff(starts).max() + 1
-            batches = _batches(np.r_[plans[:, 0], n_old])
-            self._by_features(
-                lambda some: split_in_two(
-                    self.order,
-                    some,
-                    plans,
-                    batches,
-                    places,
-                    np.empty(room, np.uint32),
-                    np.empty(STRIP, np.uint32),
-                )
-            )
-        else:
-            slots = node_slots.take(visits.node)
-            origins, places, slots = (array[slots >= 0] for array in (origins, places, slots))
-            firsts = np.r_[0, np.cumsum(np.bincount(origins, minlength=n_old))].astype(np.int32)
-            old = self.order
-            if len(slots) > old.shape[1]:
-                self.order = np.empty((len(old), len(slots)), np.uint32)
-
-            def move(features: ndarray) -> None:
-                for feature in features:
-                    entries, cursors, ranks = (
-                        old[feature, :n_old].copy(),
-                        starts.copy(),
-                        np.full(len(nodes), -1),
-                    )
-                    split_in_many(entries, self.order[feature], firsts, slots, places, cursors, ranks)
-
-            self._by_features(move)
+            self._split_in_two(self._binary_plans(self.nodes, node_slots, starts), places, starts)
+        if origins is not None or self.sparse:
+            sources = np.arange(n_old) if origins is None else origins
+            moves = Moves.of(sources, node_slots.take(visits.node), places, n_old)
+            in_threads(lambda each: each.move(moves, starts), self.sparse, self.n_threads)
+            if origins is not None:
+                self._split_in_many(moves, starts)
         self.nodes, self.starts, self.visits = nodes, starts, grouped
+
+    def _split_in_two(self, plans: ndarray, places: ndarray, starts: ndarray) -> None:
+        batches, room = _batches(np.r_[plans[:, 0], self.starts[-1]]), np.diff(starts).max() + 1
+
+        def split(lists: ndarray) -> None:
+            spare, sides = np.empty(room, np.uint32), np.empty(STRIP, np.uint32)
+            split_in_two(self.order, lists, plans, batches, places, spare, sides)
+
+        self.by_lists(split)
+
+    def _split_in_many(self, moves: Moves, starts: ndarray) -> None:
+        old = self.order
+        if starts[-1] > old.shape[1]:
+            self.order = np.empty((len(old), starts[-1]), np.uint32)
+
+        def split(lists: ndarray) -> None:
+            for index in lists:
+                moves.apply(old[index, : self.starts[-1]].copy(), self.order[index], starts)
+
+        self.by_lists(split)
 
     def _binary_plans(self, parents: ndarray, node_slots: ndarray, starts: ndarray) -> ndarray:
         inner = np.flatnonzero(self.forest.nodes["n_children"][parents])
@@ -179,11 +183,14 @@ class SortedLevel:
     def _by_parts(self, work: Callable[[slice], Result]) -> list[Result]:
         return in_threads(work, self._parts(len(self.visits.row)), self.n_threads)
 
-    def _by_features(self, work: Callable[[ndarray], None]) -> None:
-        n_features = len(self.order)
-        n_threads = self.n_threads if self.starts[-1] * n_features > _THREAD_WORK else 1
-        shares = [np.arange(first, n_features, n_threads) for first in range(min(n_threads, n_features))]
-        in_threads(work, shares, n_threads)
+    def by_lists(self, work: Callable[[ndarray], None]) -> None:
+        """Gives each thread some of the lists in `order`."""
+        n_threads = self.n_threads if self.starts[-1] * len(self.order) > _THREAD_WORK else 1
+        in_threads(work, _shares(np.arange(len(self.order)), n_threads), n_threads)
+
+
+def _shares(ids: ndarray, count: int) -> list[ndarray]:
+    return [ids[first::count].copy() for first in range(min(count, len(ids)))]
 
 
 def _batches(starts: ndarray) -> ndarray:
@@ -213,7 +220,7 @@ class SortedOffers:
     def scan(
         self, scores: ndarray, leaders: ndarray, pick_ids: ndarray | None = None, picks: Picks | None = None
     ) -> None:
-        question, n_levels = self.question, self.level.n_levels
+        question, level, n_levels = self.question, self.level, self.level.n_levels
         search = Search(
             scores,
             self.fewest,
@@ -225,10 +232,8 @@ class SortedOffers:
             np.zeros((0, 0), np.int32) if pick_ids is None else pick_ids,
             *(picks or (np.zeros(0, PICK), np.zeros(0, LEVEL))),
         )
-        largest = np.diff(self.level.starts).max()
+        largest, batches = np.diff(level.starts).max(), _batches(level.starts)
         n_cells = max(most_chunks(largest), min(n_levels.max(), largest))
-        self.level._by_features(
-            lambda some: search_features(
-                question.scoring, self.visits, search, some, Scratch.of(n_cells, question.n_sums)
-            )
-        )
+        task, scratch = (question.scoring, self.visits, search), partial(Scratch.of, n_cells, question.n_sums)
+        level.by_lists(lambda lists: search_lists(*task, level.order, level.dense, lists, batches, scratch()))
+        in_threads(lambda each: each.search(*task, scratch()), level.sparse, level.n_threads)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray
 
 from sparktree.compiled import inlined, kernel
-from sparktree.tree.routing import Values, read_column, value_of
+from sparktree.tree.values import Values, read_column, value_of
 
 NEW_BIT, MISSING_BIT, ODD_BIT = 31, 30, 29
 IS_NEW = np.uint32(1 << NEW_BIT)  # its value differs from the one before
@@ -38,7 +38,7 @@ def _pack_keys(
 
 
 @inlined
-def _entry(key: int, previous: int, mask: int) -> int:
+def _entry(key: int, previous: int, mask: int) -> np.uint32:
     flags = IS_NEW * np.uint32(key ^ previous > mask) | IS_MISSING * np.uint32(key | mask == ~np.uint64(0))
     return np.uint32(key & mask) >> 1 | IS_ODD * np.uint32(key & np.uint64(1)) | flags
 
@@ -79,6 +79,12 @@ def sort_visits(
     if not _unpack_keys(values, feature, rows, mask, keys, is_exact, out):
         column = values.column(feature)[rows]
         order = np.argsort(column)
-        column = column[order]
-        out[:] = order.astype(np.uint32) | IS_MISSING * np.isnan(column) | IS_ODD * is_odd[order]
-        out[np.r_[True, column[1:] != column[:-1]] & ~np.isnan(column)] |= IS_NEW
+        out[:] = entries_of(order, column[order], is_odd)
+
+
+def entries_of(visits: ndarray, numbers: ndarray, is_odd: ndarray) -> ndarray:
+    """For visits that are in order already, with these values."""
+    is_missing = np.isnan(numbers)
+    entries = visits.astype(np.uint32) | IS_MISSING * is_missing | IS_ODD * is_odd[visits]
+    entries[(numbers != np.r_[np.nan, numbers[:-1]]) & ~is_missing] |= IS_NEW
+    return entries

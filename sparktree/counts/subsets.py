@@ -41,7 +41,7 @@ class Scratch(NamedTuple):
     def of(cls, n_cells: int, n_sums: int) -> "Scratch":
         indexes = (np.empty(n_cells, np.int64) for _ in range(3))
         return cls(
-            np.empty((n_cells, SUMS + n_sums)), np.empty((4, SUMS + n_sums)), np.empty(n_cells), *indexes
+            np.empty((n_cells, SUMS + n_sums)), np.empty((5, SUMS + n_sums)), np.empty(n_cells), *indexes
         )
 
 

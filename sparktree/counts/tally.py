@@ -11,7 +11,8 @@ from sparktree.compiled import kernel
 from sparktree.counts.blocks import Block
 from sparktree.counts.visits import slots_of
 from sparktree.tree.forest import Forest
-from sparktree.tree.routing import Visits, read_only, values_at
+from sparktree.tree.routing import Visits
+from sparktree.tree.values import read_only, values_at
 
 _UNWEIGHTED = read_only(np.zeros(0))
 _CODES = 1 << 32

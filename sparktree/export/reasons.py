@@ -15,7 +15,8 @@ from sparktree.export.conditions import Condition, Path, Phrases, extended
 from sparktree.export.wording import listing, percent
 from sparktree.tree.fitted import FittedTree
 from sparktree.tree.nodes import Cut, Node
-from sparktree.tree.routing import END, PASS, Values, Visits, step_down, values_at, walk
+from sparktree.tree.routing import END, PASS, Visits, step_down, walk
+from sparktree.tree.values import Values, values_at
 
 _NONE = -1  # no rule placed the row; no level; no child
 _BLEND_PARTS = 3  # a blended row can reach every leaf, so its reason names the heaviest

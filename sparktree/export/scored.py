@@ -9,7 +9,7 @@ import pandas as pd
 from sparktree.errors import ParameterError, SchemaError
 from sparktree.tree.fitted import FittedTree
 from sparktree.tree.forest import BLEND
-from sparktree.tree.routing import Values
+from sparktree.tree.values import Values
 
 _LAST_LABEL_SLOT = 999
 

@@ -18,6 +18,7 @@ from sparktree.learn.source import Source
 from sparktree.learn.training_set import TrainingSet
 from sparktree.tree.fitted import ROOT, FittedTree, Summary
 from sparktree.tree.forest import Forest
+from sparktree.tree.values import values_at
 
 
 def growth_of(data: TrainingSet, settings: Settings) -> C45Growth:
@@ -43,7 +44,7 @@ def training_values(source: Source, features: ndarray, limits: ndarray) -> ndarr
         for block in blocks:
             for feature in np.unique(features):
                 own = np.flatnonzero(features == feature)
-                column = np.r_[-np.inf, np.sort(block.own(block.values.column(feature))).astype(float)]
+                column = np.r_[-np.inf, np.sort(values_at(block.values, feature, block.row_ids))]
                 found[own] = np.maximum(found[own], column[np.searchsorted(column, limits[own], "right") - 1])
         return Greatest(found)
 

@@ -40,5 +40,5 @@ def load_frame(frame: pd.DataFrame, settings: Settings) -> tuple[HeldRows, Train
     block, survey = packer.pack(hashes_rows=draws_folds(settings) or bool(settings.checkpoint_dir))
     data = training_set(roles, survey, settings)
     assert block  # or training_set would have raised
-    room = Room.of(settings.max_memory_in_mb, settings.max_local_rows, len(roles.features), value_bytes=0)
+    room = Room.of(settings, data.row_size._replace(value_bytes=0))  # the values are held anyway
     return HeldRows(data.codebook.decode(block), data.spread, room, own_threads()), data

@@ -52,17 +52,23 @@ class HeldRows(Source):
         self.block = replace(self.block, extras=extras)
 
     def finish(self, forest: Forest, nodes: ndarray, step: Step) -> None:
-        room = self.room.sorted_rows
-        waiting = pack_nodes(nodes, forest.nodes["rows"][nodes], room)[::-1]
+        room, most_nodes = self.room.sorted_rows, self.room.sorted_nodes
+
+        def packed(ids: ndarray, share: float) -> list[ndarray]:
+            return pack_nodes(ids, np.maximum(forest.nodes["rows"][ids], room / most_nodes), share * room)[
+                ::-1
+            ]
+
+        waiting = packed(nodes, 1)
         while waiting:
             if len(self.block) * len(self.spread.n_levels) > _MANY_VALUES:
                 _return_freed_memory()
             level = SortedLevel(self.block, self.spread.n_levels, forest, waiting.pop(), self.n_threads)
             while len(children := step(level)):
                 # C4.5 copies a row with an unknown value into every child, so a level can outgrow the room.
-                sizes = forest.nodes["rows"][children]
-                if sizes.sum() > max(level.order.shape[1], room - level.order.shape[1]):
-                    waiting += pack_nodes(children, sizes, room / 2)[::-1]
+                n_visits, n_held = forest.nodes["rows"][children].sum(), level.order.shape[1]
+                if n_visits > max(n_held, room - n_held) or len(children) > most_nodes:
+                    waiting += packed(children, 0.5)
                     break
                 level.descend(children)
             del level

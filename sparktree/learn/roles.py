@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from sparktree.counts.packing import Roles
+from sparktree.counts.roles import Roles
 from sparktree.errors import LimitError, ParameterError, SchemaError
 from sparktree.learn.settings import Settings
 from sparktree.tree.columns import find_column, is_vector, kind_of
@@ -75,12 +75,10 @@ def assign_roles(names: Sequence[str], look_at: Callable[[str], Column], setting
         own = _features_of(name, column, name in categorical)
         features += own
         is_narrow += [own[0].is_nominal or _fits_float32(column.arrow_type)] * len(own)
-    narrow = np.array(is_narrow)
-    place = np.where(narrow, np.cumsum(narrow) - 1, -np.cumsum(~narrow)).astype(np.int32)
     is_cart = settings.algorithm == "cart"
     return Roles(
         features=tuple(features),
-        place=place,
+        is_narrow=np.array(is_narrow),
         label=Label(label, kind_of(look_at(label).arrow_type) or "number"),
         is_regression=settings.is_regression,
         weight=weight,

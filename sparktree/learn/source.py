@@ -12,13 +12,18 @@ from sparktree.counts.bins import Spread
 from sparktree.counts.blocks import Block
 from sparktree.counts.counted_search import CountedSearch
 from sparktree.counts.question import Offers, Question
+from sparktree.counts.roles import RowSize
 from sparktree.counts.sorting import MOST_VISITS
 from sparktree.counts.tally import EndCounter, Ends, Tally
 from sparktree.counts.visits import Route, marked
+from sparktree.learn.settings import Settings
 from sparktree.tree.forest import Forest
 from sparktree.tree.routing import END, PASS
 
 _ROW_BYTES = 96  # what a row of a sorted level needs besides its features: visits, targets and sort keys
+_CELL_BYTES = 64  # and a value of a sparse feature, while it is sorted
+_TILE_BYTES = 40  # and each feature of each node, for its gain
+MOST_BLOCK_ROWS = 1 << 17
 
 
 class Mergeable(Protocol):
@@ -58,15 +63,21 @@ class Room:
     budget: int  # bytes
     sorted_rows: int  # of a sorted level
     local_rows: int  # a node this small is finished in one place
+    sorted_nodes: int
     block_rows: int
 
     @classmethod
-    def of(cls, megabytes: int, max_local_rows: int | None, n_features: int, value_bytes: int) -> "Room":
-        """`value_bytes` is 0 if the values are held anyway."""
-        budget = megabytes << 20
-        rows = min(budget // (value_bytes + 4 * n_features + _ROW_BYTES), MOST_VISITS - 1)
-        block_rows = int(np.clip(budget // 16 // max(value_bytes, 1), 256, 1 << 17))
-        return cls(budget, rows, rows if max_local_rows is None else min(max_local_rows, rows), block_rows)
+    def of(cls, settings: Settings, row: RowSize) -> "Room":
+        budget, wanted = settings.max_memory_in_mb << 20, settings.max_local_rows
+        list_bytes = 4 * row.n_dense + _CELL_BYTES * row.n_cells
+        rows = min(int(budget / (row.value_bytes + list_bytes + _ROW_BYTES)), MOST_VISITS - 1)
+        return cls(
+            budget,
+            sorted_rows=rows,
+            local_rows=rows if wanted is None else min(wanted, rows),
+            sorted_nodes=max(budget // 2 // (_TILE_BYTES * row.n_features), 2),
+            block_rows=int(np.clip(budget // 16 // max(row.value_bytes, 1), 256, MOST_BLOCK_ROWS)),
+        )
 
 
 class Source(ABC):

@@ -7,7 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from sparktree.counts.bins import Spread
-from sparktree.counts.packing import Codebook, Roles
+from sparktree.counts.codebook import Codebook
+from sparktree.counts.roles import Roles, RowSize
 from sparktree.counts.survey import Survey, continuous_label
 from sparktree.errors import DataError, LimitError, ParameterError
 from sparktree.learn.settings import Settings
@@ -29,6 +30,10 @@ class TrainingSet:
     @property
     def n_rows(self) -> int:
         return self.survey.n_rows
+
+    @property
+    def row_size(self) -> RowSize:
+        return self.codebook.roles.row_size(self.survey.densities)
 
     @property
     def n_classes(self) -> int:
@@ -91,10 +96,11 @@ def training_set(roles: Roles, survey: Survey | None, settings: Settings) -> Tra
         )
     exponent = int(np.frexp(max(-survey.lows[-1], survey.highs[-1]))[1]) if roles.is_regression else 0
     codes = {column: {level: code for code, level in enumerate(found)} for column, found in levels.items()}
+    place = roles.place(roles.sparse_vectors(survey.densities))
     codebook = Codebook(
-        roles, codes, _class_weights(label, survey, settings), exponent if abs(exponent) > 64 else 0
+        roles, place, codes, _class_weights(label, survey, settings), exponent if abs(exponent) > 64 else 0
     )
-    return TrainingSet(features, label, survey, codebook, survey.spread(n_levels))
+    return TrainingSet(features, label, survey, codebook, survey.spread(n_levels, place))
 
 
 def _surveyed(feature: Feature, index: int, survey: Survey, levels: dict[str, tuple]) -> Feature:

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import Column as SparkColumn
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -14,7 +12,6 @@ from pyspark.sql.types import DataType, DecimalType, NullType, TimestampType
 
 from sparktree.learn.roles import Column
 from sparktree.tree.columns import is_vector
-from sparktree.tree.forest import offsets
 
 
 def by_position(table: DataFrame) -> DataFrame:
@@ -36,7 +33,7 @@ class TableColumns:
         self.look_at = cache(self._look_at)
 
     def selected(self, names: Sequence[str]) -> DataFrame:
-        """In forms that Arrow carries and `plain_arrays` takes."""
+        """In forms that Arrow carries and `Packer` takes."""
         table = by_position(self.table)
         if any(_is_vector(self._type(name)) for name in names):
             return table.select(*(self._column(name) for name in names))
@@ -78,24 +75,3 @@ class TableColumns:
             return declared
         first = by_position(self.table).select(f"_{position}").where(f"_{position} IS NOT NULL").head()
         return len(first[0]) if first else 0
-
-
-def plain_arrays(batches: list[pa.RecordBatch]) -> list[pa.Array]:
-    """The batches' columns, with each Vector as a list of all its slots."""
-    arrays = [column.combine_chunks() for column in pa.Table.from_batches(batches).columns]
-    return [_dense(array) if pa.types.is_struct(array.type) else array for array in arrays]
-
-
-def _dense(vectors: pa.StructArray) -> pa.Array:
-    """Spark keeps a Vector as a type (0 sparse, 1 dense), a size, indices and values."""
-    kinds, sizes, indices, values = vectors.flatten()
-    is_sparse = kinds.fill_null(1).to_numpy() == 0
-    if not is_sparse.any():
-        return values
-    stored = pc.list_value_length(values).fill_null(0).to_numpy()
-    lengths = np.where(is_sparse, sizes.fill_null(0).to_numpy(), stored).astype(np.int64)
-    slots = np.arange(stored.sum()) - np.repeat(offsets(stored), stored)
-    slots[np.repeat(is_sparse, stored)] = indices.filter(is_sparse).flatten().to_numpy()
-    flat = np.zeros(lengths.sum())
-    flat[slots + np.repeat(offsets(lengths), stored)] = values.flatten().to_numpy()
-    return pa.LargeListArray.from_arrays(np.r_[0, np.cumsum(lengths)], flat, mask=vectors.is_null())

@@ -11,7 +11,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from sparktree.counts.blocks import Block
-from sparktree.counts.packing import Packer, Roles
+from sparktree.counts.packing import Packer
+from sparktree.counts.roles import Roles
 from sparktree.counts.survey import Survey
 from sparktree.counts.threads import in_threads
 from sparktree.errors import DataError, SparktreeError
@@ -19,10 +20,10 @@ from sparktree.learn.cart import draws_folds
 from sparktree.learn.held_rows import HeldRows
 from sparktree.learn.roles import assign_roles
 from sparktree.learn.settings import Settings
-from sparktree.learn.source import Room, Source
+from sparktree.learn.source import MOST_BLOCK_ROWS, Room, Source
 from sparktree.learn.training_set import TrainingSet, training_set
 from sparktree.spark import messages
-from sparktree.spark.columns import TableColumns, plain_arrays
+from sparktree.spark.columns import TableColumns
 from sparktree.spark.machines import Machines
 from sparktree.spark.messages import Message
 from sparktree.spark.parquet_scan import RowGroup, row_groups
@@ -32,6 +33,7 @@ from sparktree.spark.shelves import BLOCK, REPORT, CacheShelf, Folder, FolderShe
 log = logging.getLogger("sparktree")
 _COLLECTED_BYTES = 64 << 20  # more would strain the driver's JVM, so a task takes the table instead
 _TASK_BYTES = 32 << 20, 1 << 30  # a pass's tasks read between these, as slots allow
+_UNPACKED = 4  # times its own size that a sparse Vector may take while it is packed
 Batches = Iterable[list[pa.Array]]
 
 
@@ -65,16 +67,25 @@ class Loader:
         yield REPORT, post.wrap(messages.outcome(lambda: report))
 
 
-def _batches_of(size: int, batches: Iterator[pa.RecordBatch]) -> Iterator[list[pa.Array]]:
+def _batches_of(size: int, value_bytes: int, batches: Iterator[pa.RecordBatch]) -> Iterator[list[pa.Array]]:
+    """Of about `size` rows, or of more if sparse Vectors make them far smaller than `value_bytes`."""
+
+    def joined(parts: list[pa.RecordBatch]) -> list[pa.Array]:
+        return [column.combine_chunks() for column in pa.Table.from_batches(parts).columns]
+
     held: list[pa.RecordBatch] = []
     for batch in batches:
-        for start in range(0, batch.num_rows, size):
-            held.append(batch.slice(start, size))
-            if 2 * sum(map(len, held)) > size:
-                yield plain_arrays(held)
+        most = size
+        if any(map(pa.types.is_struct, batch.schema.types)):
+            saving = value_bytes * len(batch) // (_UNPACKED * batch.nbytes + 1)
+            most = min(size * max(saving, 1), MOST_BLOCK_ROWS)
+        for start in range(0, len(batch), most):
+            held.append(batch.slice(start, most))
+            if 2 * sum(map(len, held)) > most:
+                yield joined(held)
                 held = []
     if held:
-        yield plain_arrays(held)
+        yield joined(held)
 
 
 @contextmanager
@@ -92,9 +103,7 @@ class _Load:
         self.table, self.settings, self.cleanup = table, settings, cleanup
         self.columns, self.machines = TableColumns(table), Machines.of(table.sparkSession)
         self.roles = roles = assign_roles(self.columns.names, self.columns.look_at, settings)
-        self.room = Room.of(
-            settings.max_memory_in_mb, settings.max_local_rows, len(roles.features), roles.value_bytes
-        )
+        self.room = Room.of(settings, roles.row_size())  # until the survey shows which vectors are sparse
         self.local_folder = None if settings.staging_dir else self.machines.shared_folder
         self.folder = (
             self.local_folder if settings.staging_dir in (None, "", "cache") else settings.staging_dir
@@ -104,13 +113,14 @@ class _Load:
 
     def source(self) -> tuple[Source, TrainingSet]:
         log.info("Reading %d features", len(self.roles.features))
-        n_slots, room = self.machines.n_slots, self.room
+        n_slots = self.machines.n_slots
         groups = row_groups(self.table, self.roles.columns) if n_slots else None
-        if groups is not None and sum(group.n_rows for group in groups) <= room.local_rows:
+        if groups is not None and sum(group.n_rows for group in groups) <= self.room.local_rows:
             return self._read_here(groups)
         shelf = self._new_shelf()
         data = training_set(self.roles, shelf.fill(*self._reading(groups)), self.settings)
-        n_bytes = data.n_rows * self.roles.value_bytes
+        self.room = room = Room.of(self.settings, data.row_size)
+        n_bytes = data.n_rows * data.row_size.value_bytes
         least, most = (ceil(n_bytes / size) for size in _TASK_BYTES[::-1])
         shelf.n_tasks = max(least, min(most + 1, n_slots or most + 1))
         if data.n_rows <= room.local_rows and (self.local_folder or n_bytes <= _COLLECTED_BYTES):
@@ -132,12 +142,13 @@ class _Load:
     def _reading(self, groups: list[RowGroup] | None) -> tuple[DataFrame, Callable]:
         """A table to map over, and the task that loads it."""
         loader, size, n_slots = self.loader, self.room.block_rows, self.machines.n_slots or 1
+        value_bytes = self.roles.row_size().value_bytes
         if not groups:
             table = self.columns.selected(self.roles.columns)
             if self.machines.shared_folder:  # each task costs time, and there are no more cores to win
                 table = table.coalesce(n_slots)
-            return table, lambda batches, post: loader.send(_batches_of(size, batches), post)
-        n_bytes = sum(group.n_rows for group in groups) * self.roles.value_bytes
+            return table, lambda batches, post: loader.send(_batches_of(size, value_bytes, batches), post)
+        n_bytes = sum(group.n_rows for group in groups) * value_bytes
         n_tasks = min(len(groups), max(n_slots, ceil(n_bytes / _TASK_BYTES[1])))
 
         def read(batches: Iterator[pa.RecordBatch], post: Post) -> Iterator[Message]:

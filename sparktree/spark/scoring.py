@@ -17,7 +17,7 @@ from sparktree.spark.scoring_steps import Steps, compile_steps
 from sparktree.spark.scoring_walk import blend, blend_arrays, decide, take_all_steps, take_step
 from sparktree.tree.fitted import FittedTree
 from sparktree.tree.forest import BLEND
-from sparktree.tree.routing import Values
+from sparktree.tree.values import Values
 
 _VECTORS = ("probability", "raw_prediction")
 _MOST_PROJECTIONS = 32
@@ -144,9 +144,7 @@ def _answers_in_python(
     def run(batches: Iterator[pd.Series]) -> Iterator[pd.DataFrame]:
         for batch in batches:
             wide = np.concatenate(batch.to_numpy()).reshape(len(batch), -1).T
-            yield pd.DataFrame(
-                score(tree, Values.of(np.empty((0, len(batch)), np.float32), wide, ~places), sent)
-            )
+            yield pd.DataFrame(score(tree, Values.of_doubles(wide, ~places), sent))
 
     answers = scratch.put("answers", run(values))
     return {

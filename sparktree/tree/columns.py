@@ -79,14 +79,18 @@ def ordered_values(array: pa.Array) -> np.ndarray:
     return array.to_numpy(zero_copy_only=False)
 
 
+def check_sizes(sizes: np.ndarray, width: int, column: str) -> None:
+    if (sizes != width).any():
+        raise DataError(
+            f"Column {column!r} holds a vector of size {sizes[sizes != width][0]} where {width} "
+            "was expected. Give every row the same slots."
+        )
+
+
 def vector_values(array: pa.Array, width: int, column: str) -> np.ndarray:
     """[slot, row]. A null vector is missing in every slot."""
     lengths = pc.list_value_length(array).drop_null().to_numpy()
-    if (lengths != width).any():
-        raise DataError(
-            f"Column {column!r} holds a vector of size {lengths[lengths != width][0]} where {width} "
-            "was expected. Give every row the same slots."
-        )
+    check_sizes(lengths, width, column)
     present = ordered_values(array.flatten()).reshape(len(lengths), width)
     if not array.null_count:
         return present.T

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from sparktree.errors import SchemaError
 from sparktree.tree import columns
-from sparktree.tree.routing import Values
 from sparktree.tree.schema import Feature
+from sparktree.tree.values import Values
 
 Frame: TypeAlias = pd.DataFrame | pa.RecordBatch | pa.Table
 
@@ -60,7 +60,7 @@ class Encoder:
                 width = self.widths[feature.column]
                 vectors[feature.column] = columns.vector_values(array, width, feature.column)
             out[:] = vectors[feature.column][feature.slot]
-        return Values.of(np.empty((0, len(frame)), np.float32), wide, self.place)
+        return Values.of_doubles(wide, self.place)
 
 
 _FEW_ROWS = 8  # up to here, pandas takes longer to hand over columns than Python takes to read the cells

@@ -12,8 +12,9 @@ from sparktree.errors import ParameterError
 from sparktree.tree.encoder import Encoder, Frame
 from sparktree.tree.forest import Forest
 from sparktree.tree.nodes import Detail, Node, read_nodes
-from sparktree.tree.routing import END, PASS, Values, Visits, walk
+from sparktree.tree.routing import END, PASS, Visits, walk
 from sparktree.tree.schema import Feature, Label, Level
+from sparktree.tree.values import Values
 
 TIE = 1e-10  # scores this close, relative to their scale, are equal
 WEIGHT_TIE = 1e-6  # C4.5's tolerance on weights and probabilities

@@ -8,6 +8,7 @@ from numpy import ndarray
 
 from sparktree.compiled import inlined, kernel
 from sparktree.tree.forest import BLEND, Forest
+from sparktree.tree.values import Values, read_column, value_of
 
 UNKNOWN, ABSENT = -1, -2  # what a rule makes of a missing value, and of a level that it does not list
 AT_LEAF = -3
@@ -16,29 +17,6 @@ AT_LEAF = -3
 ARRIVE = 1  # report rows that come here
 PASS = 2  # let rows go on
 END = 4  # report rows that can go no further
-
-
-class Values(NamedTuple):
-    """Features by rows. NaN is missing. Those that a float32 holds exactly take half the room."""
-
-    narrow: ndarray  # float32
-    wide: ndarray  # float64
-    place: ndarray  # [feature]: i for narrow[i], ~i for wide[i]
-
-    @classmethod
-    def of(cls, narrow: ndarray, wide: ndarray, place: ndarray) -> "Values":
-        return cls(read_only(narrow), read_only(wide), read_only(place))
-
-    @property
-    def n_rows(self) -> int:
-        return self.narrow.shape[1]
-
-    def column(self, feature: int) -> ndarray:
-        place = self.place[feature]
-        return self.narrow[place] if place >= 0 else self.wide[~place]
-
-    def take(self, rows: ndarray) -> "Values":
-        return Values.of(self.narrow.take(rows, axis=1), self.wide.take(rows, axis=1), self.place)
 
 
 class Visits(NamedTuple):
@@ -64,35 +42,6 @@ class Visits(NamedTuple):
 
     def take(self, which: ndarray | slice) -> "Visits":
         return Visits(self.row[which], self.node[which], self.fraction[which])
-
-
-def read_only(array: ndarray) -> ndarray:
-    """Mapped files are read-only, and numba would compile each kernel again for writable arrays."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
-
-
-@inlined
-def value_of(values: Values, feature: int, row: int) -> float:
-    place = values.place[np.uint32(feature)]
-    if place >= 0:
-        return np.float64(values.narrow[np.uint32(place), np.uint32(row)])
-    return values.wide[np.uint32(~place), np.uint32(row)]
-
-
-@inlined
-def read_column(values: Values, feature: int, rows: ndarray, out: ndarray) -> None:
-    """In a loop that does nothing else, cache misses overlap."""
-    place = values.place[feature]
-    if place >= 0:
-        narrow = values.narrow[place]
-        for i in range(len(rows)):
-            out[i] = narrow[np.uint32(rows[i])]
-    else:
-        wide = values.wide[~place]
-        for i in range(len(rows)):
-            out[i] = wide[np.uint32(rows[i])]
 
 
 @inlined
@@ -240,9 +189,7 @@ def _head_start(
         if marks[at] & (PASS | ARRIVE) == PASS and node["n_children"] == 2 and len(own) > 8:
             rule, n_staying = rules[node["first_rule"]], 0
             read_column(values, rule["feature"], own, column)
-            for i in range(
-                len(own)
-            ):  # written to every side and kept on one, as a branch here is a coin toss
+            for i in range(len(own)):  # written to every side and kept on one, as a branch is a coin toss
                 row, branch = own[i], _branch(rule, levels, column[i])
                 own[np.uint32(n_first)] = seconds[np.uint32(n_second)] = staying[np.uint32(n_staying)] = row
                 n_first, n_second, n_staying = (
@@ -277,13 +224,3 @@ def head_start(forest: Forest, values: Values, rows: ndarray, root: int, marks: 
         _head_start(forest.nodes, forest.rules, forest.levels, values, marks, visits, spare)
         visits.fraction[:] = 1  # the kernel borrowed it
     return visits
-
-
-def values_at(values: Values, features: ndarray, rows: ndarray) -> ndarray:
-    """The value of features[i] in rows[i]."""
-    place = values.place[features]
-    is_narrow = place >= 0
-    found = np.empty(len(rows))
-    found[is_narrow] = values.narrow[place[is_narrow], rows[is_narrow]]
-    found[~is_narrow] = values.wide[~place[~is_narrow], rows[~is_narrow]]
-    return found
