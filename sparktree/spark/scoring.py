@@ -14,7 +14,7 @@ from sparktree.export.scored import Outputs, in_slots, score, vector_slots
 from sparktree.spark.scoring_constants import Constants, literal, own_method
 from sparktree.spark.scoring_inputs import read_inputs
 from sparktree.spark.scoring_steps import Steps, compile_steps
-from sparktree.spark.scoring_walk import blend, blend_arrays, decide, take_all_steps, take_step
+from sparktree.spark.scoring_walk import blend, blend_arrays, decide, end_of, take_all_steps, take_step
 from sparktree.tree.fitted import FittedTree
 from sparktree.tree.forest import BLEND
 from sparktree.tree.values import Values
@@ -54,12 +54,11 @@ def transform(table: DataFrame, tree: FittedTree, outputs: Outputs) -> DataFrame
     width = vector_slots(tree)[-1] + 1 if tree.label.classes else 1
     is_fused = len(table.columns) <= _MOST_FUSED_COLUMNS
     stage_ends = steps.stage_ends if is_fused and len(steps.stage_ends) <= _MOST_PROJECTIONS else []
-    staged_cells = max(stage_ends, default=0)
-    looped = [steps.cells] if staged_cells < len(steps.cells) else []
+    n_staged = max(stage_ends, default=0)
+    looped = list(steps.arrays().values()) if n_staged < len(steps) else []
     looped += blend_arrays(tree, steps).values() if _blends(tree) else []
-    array_bytes = 8 * (
-        staged_cells + len(tree.forest) * (1 + width * sum(role in _VECTORS for role in names))
-    )
+    array_bytes = sum(array.nbytes for array in steps.arrays(0, n_staged).values())
+    array_bytes += 8 * len(tree.forest) * (1 + width * sum(role in _VECTORS for role in names))
     fits = constants.can_hold(array_bytes, sum(array.nbytes for array in looped))
 
     in_python = [role for role in names if role == "reason" or not fits]
@@ -91,16 +90,15 @@ def _reach_end(
 
     These stages are one projection each, which Spark fuses into straight code. A loop takes the rest.
     """
-    at, stop = scratch.put("at", F.lit(0)), 0
+    at, stop = scratch.put("at", F.lit(steps.entries[0])), 0
     for start, stop in pairwise([0, *stage_ends]):
-        following = take_step(at, values, constants.array(steps.cells[start:stop]), start, stop)
-        scratch.put("at", own_method(following))
-    if stop < len(steps.cells):
+        arrays = {name: constants.array(cells) for name, cells in steps.arrays(start, stop).items()}
+        scratch.put("at", own_method(take_step(at, values, steps, arrays, start, stop)))
+    if stop < len(steps):
         scratch.put("at", take_all_steps(at, values, steps))
-    end = at - len(steps.cells)
     # Spark would push a filter on the prediction down through the projections, multiplying its size at each.
     # It stops at a generator, while filters on the caller's columns still pass.
-    return scratch.put("end", F.explode_outer(F.array(end)))
+    return scratch.put("end", F.explode_outer(F.array(end_of(at, steps))))
 
 
 def _answers_in_jvm(

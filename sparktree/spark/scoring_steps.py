@@ -11,21 +11,30 @@ import numpy as np
 from sparktree.tree.fitted import ROOT
 from sparktree.tree.forest import BLEND, Forest, offsets, spans
 
-PLACE, THRESHOLD, LOW, HIGH, MISSING, N_CELLS = range(6)  # the cells of a step
+LOW, HIGH, MISSING, N_EXITS = range(4)
 
 
 @dataclass(frozen=True)
 class Steps:
-    """A row's address is that of a step's first cell. Past the cells come the ends: one for stopping at each
-    node, then one for being divided at each.
+    """A row's address holds the number of a step, and in its low bits the place of the value to compare,
+    which saves a look-up. Past the steps come the ends: one for stopping at each node, then one for being
+    divided at each.
 
     Steps are sorted into stages, and lead only to later ones. Surrogates come last and belong to no stage.
     """
 
-    cells: np.ndarray
-    stage_ends: list[int]  # addresses
+    thresholds: np.ndarray  # [step]
+    exits: np.ndarray  # [step, N_EXITS]: addresses
     entries: np.ndarray  # [node]: the address at which a row enters the node
+    place_bits: int
+    stage_ends: list[int]
     longest: int  # no path has more steps
+
+    def __len__(self) -> int:
+        return len(self.thresholds)
+
+    def arrays(self, start: int = 0, stop: int | None = None) -> dict[str, np.ndarray]:
+        return {"thresholds": self.thresholds[start:stop], "exits": self.exits[start:stop].ravel()}
 
 
 def _runs(forest: Forest, exits: np.ndarray, unlisted: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -63,7 +72,7 @@ def compile_steps(forest: Forest, places: np.ndarray, n_levels: np.ndarray) -> S
     run_rule, run_code, run_target = _runs(forest, children, unlisted, n_levels[rules["feature"]]).T
     thresholds = np.concatenate([rules["threshold"], np.zeros(len(run_rule))])
     rule_of = np.concatenate([np.arange(n_rules), np.zeros_like(run_rule)])
-    targets = np.zeros((len(thresholds), 3), np.int64)
+    targets = np.zeros((len(thresholds), N_EXITS), np.int64)
     targets[:n_rules] = np.stack([children + rules["flipped"], children + 1 - rules["flipped"], missing], 1)
     at, counts = np.unique(run_rule, return_counts=True)
     first, size, lengths = offsets(counts), n_rules, np.ones(n_rules, np.int64)
@@ -86,15 +95,18 @@ def compile_steps(forest: Forest, places: np.ndarray, n_levels: np.ndarray) -> S
     n_stages = arrivals.max()
     stages = np.where(is_split[rule_of], arrivals[owner[rule_of]] + delays[:size], n_stages)
     order = np.argsort(stages, kind="stable")
-    addresses, ends = N_CELLS * np.argsort(order), N_CELLS * size + np.arange(2 * n_nodes)
+    step_places = places[rules["feature"][rule_of]].astype(np.int64)
+    bits = int(step_places.max(initial=0)).bit_length()
+    addresses, ends = np.argsort(order) << bits | step_places, (size + np.arange(2 * n_nodes)) << bits
     entries = ends[:n_nodes].copy()
     entries[owner[is_split]] = addresses[:n_rules][is_split]
-    following = np.concatenate([entries, ends, addresses])[targets[:size]]
-    cells = np.column_stack([places[rules["feature"][rule_of]], thresholds[:size], following])
+    address_type = np.int32 if ends[-1] < 2**31 else np.int64
     return Steps(
-        cells[order].ravel(),
-        (N_CELLS * np.searchsorted(stages[order], np.arange(n_stages), "right")).tolist(),
-        entries.astype(np.int32),
+        thresholds[order],
+        np.concatenate([entries, ends, addresses])[targets[order]].astype(address_type),
+        entries.astype(address_type),
+        bits,
+        np.searchsorted(stages[order], np.arange(n_stages), "right").tolist(),
         int(_sums_above(forest, np.bincount(owner, lengths, n_nodes)).max()),
     )
 

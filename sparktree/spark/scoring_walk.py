@@ -1,6 +1,6 @@
 """Spark expressions that take a row through a tree's steps, and blend the answers of a divided row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import ceil, sqrt
 
 import numpy as np
@@ -8,15 +8,28 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from sparktree.spark.scoring_constants import let, literal, with_arrays
-from sparktree.spark.scoring_steps import LOW, MISSING, THRESHOLD, Steps
+from sparktree.spark.scoring_steps import MISSING, N_EXITS, Steps
 from sparktree.tree.fitted import WEIGHT_TIE, FittedTree
 
 
-def take_step(at: Column, values: Column, cells: Column, start: int, stop: int) -> Column:
-    """`cells` are those from address `start` to `stop`. A row that is past them stays where it is."""
-    value = F.nanvl(values[cells[at - start].cast("int")], F.lit(None))  # Spark puts NaN above every number
-    side = F.coalesce((value > cells[at + (THRESHOLD - start)]).cast("int"), F.lit(MISSING - LOW))
-    return F.when(at < stop, cells[at + (LOW - start) + side].cast("int")).otherwise(at)
+def _step_of(at: Column, steps: Steps) -> Column:
+    step = F.shiftright(at, steps.place_bits)
+    return step if steps.entries.dtype == np.int32 else step.cast("int")
+
+
+def end_of(at: Column, steps: Steps) -> Column:
+    return _step_of(at, steps) - len(steps)
+
+
+def take_step(
+    at: Column, values: Column, steps: Steps, arrays: Mapping[str, Column] | Column, start: int, stop: int
+) -> Column:
+    """`arrays` are `steps.arrays(start, stop)`. A row that is past those steps stays where it is."""
+    index, place = _step_of(at, steps) - start, at.bitwiseAND((1 << steps.place_bits) - 1).cast("int")
+    value = F.nanvl(F.get(values, place), F.lit(None))  # Spark puts NaN above every number
+    side = F.coalesce((value > F.get(arrays["thresholds"], index)).cast("int"), F.lit(MISSING))
+    following = F.get(arrays["exits"], index * N_EXITS + side)
+    return F.when(at < stop << steps.place_bits, following).otherwise(at)
 
 
 def _repeat(times: int, start: Column, change: Callable[[Column], Column]) -> Column:
@@ -25,26 +38,26 @@ def _repeat(times: int, start: Column, change: Callable[[Column], Column]) -> Co
 
 def _loop(start: Column, steps: Steps, arrays: Column) -> Column:
     """Spark's loops cannot break, so an outer one skips the inner one once the row has ended."""
-    side, stop = ceil(sqrt(steps.longest)), len(steps.cells)
+    side, stop = ceil(sqrt(steps.longest)), len(steps) << steps.place_bits
 
     def unless_ended(at: Column, change: Callable[[Column], Column]) -> Column:
         return F.when(at < stop, _repeat(side, at, change)).otherwise(at)
 
     def step(at: Column) -> Column:
-        return take_step(at, arrays["values"], arrays["cells"], 0, stop)
+        return take_step(at, arrays["values"], steps, arrays, 0, len(steps))
 
     return unless_ended(start, lambda at: unless_ended(at, step))
 
 
 def take_all_steps(at: Column, values: Column, steps: Steps) -> Column:
     """A turn of this loop costs about three times as much as `take_step` in a projection of its own."""
-    end = with_arrays(values, {"cells": steps.cells}, lambda arrays: _loop(at, steps, arrays))
-    return F.when(at < len(steps.cells), end).otherwise(at)
+    end = with_arrays(values, steps.arrays(), lambda arrays: _loop(at, steps, arrays))
+    return F.when(at < len(steps) << steps.place_bits, end).otherwise(at)
 
 
 def blend_arrays(tree: FittedTree, steps: Steps) -> dict[str, np.ndarray]:
     links = {name: tree.forest.nodes[name] for name in ("first_child", "n_children", "share")}
-    return links | {"cells": steps.cells, "entries": steps.entries, "answers": tree.answers}
+    return links | steps.arrays() | {"entries": steps.entries, "answers": tree.answers}
 
 
 def blend(node: Column, values: Column, tree: FittedTree, steps: Steps) -> Column:
@@ -63,7 +76,7 @@ def blend(node: Column, values: Column, tree: FittedTree, steps: Steps) -> Colum
             return F.transform(
                 F.sequence(first, first + arrays["n_children"][whole["end"] - n_nodes] - 1),
                 lambda child: part(
-                    _loop(arrays["entries"][child], steps, arrays) - len(steps.cells),
+                    end_of(_loop(arrays["entries"][child], steps, arrays), steps),
                     whole["fraction"] * arrays["share"][child],
                 ),
             )
