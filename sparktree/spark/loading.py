@@ -23,11 +23,12 @@ from sparktree.learn.settings import Settings
 from sparktree.learn.source import MOST_BLOCK_ROWS, Room, Source
 from sparktree.learn.training_set import TrainingSet, training_set
 from sparktree.spark import messages
+from sparktree.spark.audit import Audited
 from sparktree.spark.columns import TableColumns
 from sparktree.spark.machines import Machines
 from sparktree.spark.messages import Message
 from sparktree.spark.parquet_scan import RowGroup, row_groups
-from sparktree.spark.rows import Audited, SparkRows
+from sparktree.spark.rows import SparkRows
 from sparktree.spark.shelves import BLOCK, REPORT, CacheShelf, Folder, FolderShelf, Post, Shelf
 
 log = logging.getLogger("sparktree")
@@ -152,15 +153,10 @@ class _Load:
         n_tasks = min(len(groups), max(n_slots, ceil(n_bytes / _TASK_BYTES[1])))
 
         def read(batches: Iterator[pa.RecordBatch], post: Post) -> Iterator[Message]:
-            own = [
-                group
-                for batch in batches
-                for first in batch.column(0).to_pylist()
-                for group in groups[first::n_tasks]
-            ]
+            own = [group for first in messages.numbers(batches) for group in groups[first::n_tasks]]
             return loader.send((arrays for group in own for arrays in group.batches(size)), post)
 
-        return self.table.sparkSession.range(0, n_tasks, 1, n_tasks), read
+        return messages.numbered(self.table.sparkSession, n_tasks), read
 
     def _read_here(self, groups: list[RowGroup]) -> tuple[Source, TrainingSet]:
         def read(group: RowGroup) -> tuple[list[Block], Survey | None]:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from sparktree.errors import SparktreeError
 
@@ -49,6 +49,16 @@ def sent(
         _spare_the_next_task()
 
     return table.mapInArrow(cut, _SCHEMA)  # type: ignore[arg-type]
+
+
+def numbered(spark: SparkSession, n_tasks: int) -> DataFrame:
+    """A table for tasks that fetch their own rows."""
+    return spark.range(0, n_tasks, 1, n_tasks)
+
+
+def numbers(batches: Iterable[pa.RecordBatch]) -> list[int]:
+    """A task's part of a `numbered` table."""
+    return [number for batch in batches for number in batch.column(0).to_pylist()]
 
 
 def task_context() -> TaskContext:

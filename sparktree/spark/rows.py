@@ -1,11 +1,10 @@
 """Rows that stay in Spark: passes over their blocks, and the hand-off of small nodes to tasks."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from math import ceil
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,50 +13,18 @@ from pyspark.sql import DataFrame
 
 from sparktree.counts.blocks import Block
 from sparktree.counts.hashing import FoldDealer, scrambled
-from sparktree.counts.visits import Route, marked
-from sparktree.errors import DataError
 from sparktree.learn.grower import check_size
-from sparktree.learn.held_rows import HeldRows
-from sparktree.learn.source import Job, Result, Room, Source, Step, pack_nodes
+from sparktree.learn.source import Job, Result, Room, Source, Step
 from sparktree.learn.training_set import TrainingSet
 from sparktree.spark import messages
+from sparktree.spark.audit import Audited
+from sparktree.spark.hand_off import HandOff, balanced, by_group
 from sparktree.spark.messages import PIECE_BYTES, WHOLE, Message
-from sparktree.spark.shelves import BLOCK, REPORT, Folder, Post, Shelf, gathered
+from sparktree.spark.shelves import BLOCK, REPORT, Folder, FolderShelf, Post, Shelf, gathered
 from sparktree.tree.forest import Forest
-from sparktree.tree.routing import ARRIVE
 
 _AUDIT = -1  # the key under which a dealing task tells what it read
-_FAIR_SHARES = 8  # how far one task's subtrees may outgrow their share of the limit on nodes
-
-
-def changed_input() -> DataError:
-    return DataError(
-        "The input changed between passes: Spark recomputed part of it and got other rows. "
-        "Save it first, or set stagingDir to take a snapshot."
-    )
-
-
-@dataclass
-class Audited:
-    """A result, with a count and a checksum of the rows behind it."""
-
-    result: Any = None
-    n_rows: int = 0
-    checksum: int = 0
-
-    def watch(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        for block in blocks:
-            self.n_rows, self.checksum = self.n_rows + len(block), self.checksum + block.checksum
-            yield block
-
-    def merge(self, other: "Audited") -> "Audited":
-        result = other.result if self.result is None else self.result.merge(other.result)
-        return Audited(result, self.n_rows + other.n_rows, self.checksum + other.checksum)
-
-    def checked(self, data: TrainingSet) -> Any:
-        if (self.n_rows, self.checksum % 2**64) != (data.n_rows, data.survey.checksum):
-            raise changed_input()
-        return self.result
+_FEW_GROUPS = 8
 
 
 class SparkRows(Source):
@@ -93,55 +60,47 @@ class SparkRows(Source):
         return total.checked(self.data)
 
     def finish(self, forest: Forest, nodes: ndarray, step: Step) -> None:
-        sizes = forest.nodes["rows"][nodes]
-        groups = _balanced(nodes, sizes, self.room.sorted_rows, self.n_slots)
-        group_of = np.zeros(len(forest), np.int32)
-        for index, group in enumerate(groups):
-            group_of[group] = index
-        route, post, spread, room = (
-            Route(forest, marked(forest, (nodes, ARRIVE))),
-            self.post,
-            self.spread,
-            self.room,
-        )
-        keys, all_rows, n_rows = messages.spread_keys(len(groups)), sizes.sum(), self.data.n_rows
+        groups = balanced(nodes, forest.nodes["rows"][nodes], self.room.sorted_rows, self.n_slots)
+        hand_off = HandOff(forest, groups, step, self.spread, self.room, self.data.n_rows)
+        if (
+            isinstance(self.post, Folder)
+            and isinstance(self.shelf, FolderShelf)
+            and len(groups) <= _FEW_GROUPS
+        ):
+            results = self._grown_from_shelf(hand_off, self.shelf)
+        else:
+            results = self._grown_from_shuffle(hand_off)
+        for group in groups:
+            forest.graft(group, messages.result_of(self.post.unwrap(results.pop(0))))
+            check_size(len(forest), forest.totals.shape[1])
+        self.post.clear()
 
-        def deal(block: Block) -> Iterator[tuple[int, ndarray]]:
-            """A row travels once to each task that needs it, however many of its nodes the row reaches."""
-            pairs = [
-                _distinct(group_of[each.node].astype(np.int64) << 32 | each.row)
-                for each in route.visits(block)
-            ]
-            return _by_group(_distinct(np.concatenate(pairs)))
+    def _grown_from_shelf(self, hand_off: HandOff, shelf: FolderShelf) -> list[pa.Buffer]:
+        """Each task picks its rows from all the blocks, which beats writing them again if tasks are few."""
+        decode, post = self.decode, self.post
 
-        def grow(group: ndarray, blocks: Iterator[Block]) -> Forest:
-            own, expected = forest.copy(), int(forest.nodes["rows"][group].sum())
-            held = HeldRows(
-                _joined(blocks, min(expected, n_rows)), spread, room, messages.task_context().cpus()
-            )
-            held.finish(own, group, step)
-            step.close(held, own, group)
-            subtrees = own.extract(group)
-            check_size(
-                len(subtrees) * min(all_rows / expected, len(groups)) / _FAIR_SHARES, own.totals.shape[1]
-            )
-            return subtrees
+        def task(index: int, blocks: Iterator[Block]) -> Iterator[Message]:
+            own = hand_off.picked(index, map(decode, blocks))
+            yield index, post.wrap(messages.outcome(lambda: hand_off.grow(index, own)))
+
+        results = dict(messages.collected(shelf.scan_by_each(len(hand_off.groups), task)))
+        return [results[index] for index in range(len(hand_off.groups))]
+
+    def _grown_from_shuffle(self, hand_off: HandOff) -> list[pa.Buffer]:
+        post, keys = self.post, messages.spread_keys(len(hand_off.groups))
 
         def answer(key: int, bodies: Iterator[pa.Buffer]) -> Audited | Forest:
             if key == _AUDIT:
                 return messages.merged(bodies)
-            return grow(groups[keys.index(key)], (Block.read(post.unwrap(body)) for body in bodies))
+            return hand_off.grow(keys.index(key), (Block.read(post.unwrap(body)) for body in bodies))
 
         def task(batches: Iterator[pa.RecordBatch]) -> Iterator[Message]:
             for key, own in groupby(messages.received(batches), lambda message: message[0]):
                 yield key, post.wrap(messages.outcome(partial(answer, key, (body for _, body in own))))
 
-        results = dict(messages.collected(messages.sent(self._exchanged(deal, keys), task, WHOLE)))
-        messages.result_of(post.unwrap(results.pop(_AUDIT))).checked(self.data)
-        for key, group in zip(keys, groups, strict=True):
-            forest.graft(group, messages.result_of(post.unwrap(results.pop(key))))
-            check_size(len(forest), forest.totals.shape[1])
-        post.clear()
+        results = dict(messages.collected(messages.sent(self._exchanged(hand_off.deal, keys), task, WHOLE)))
+        messages.result_of(post.unwrap(results[_AUDIT])).checked(self.data)
+        return [results[key] for key in keys]
 
     def deal_folds(self, n_folds: int, seed: int) -> None:
         """Identical rows must be numbered, so the rows are shuffled by their hash and shelved again."""
@@ -150,7 +109,7 @@ class SparkRows(Source):
 
         def deal(block: Block) -> Iterator[tuple[int, ndarray]]:
             buckets = (scrambled(block.own(block.extras["hash"])) % np.uint64(n_buckets)).astype(np.int64)
-            return _by_group(np.sort(buckets << 32 | block.row_ids))
+            return by_group(np.sort(buckets << 32 | block.row_ids))
 
         def task(batches: Iterator[pa.RecordBatch], keep: Post) -> Iterator[Message]:
             dealer, audit = FoldDealer(n_folds, seed), Audited()
@@ -193,36 +152,6 @@ class SparkRows(Source):
 
 def _unchanged(block: Block) -> Block:
     return block
-
-
-def _balanced(nodes: ndarray, sizes: ndarray, most_rows: int, n_slots: int) -> list[ndarray]:
-    """Groups that keep every slot busy, the largest first."""
-    n_waves = ceil(sizes.sum() / (most_rows * n_slots))
-    groups = pack_nodes(np.arange(len(nodes)), sizes, min(most_rows, 1.1 * sizes.sum() / (n_waves * n_slots)))
-    return [nodes[group] for group in sorted(groups, key=lambda group: -sizes[group].sum())]
-
-
-def _distinct(pairs: ndarray) -> ndarray:
-    pairs = np.sort(pairs)
-    return pairs[np.diff(pairs, prepend=-1) != 0]
-
-
-def _by_group(pairs: ndarray) -> Iterator[tuple[int, ndarray]]:
-    """Sorted pairs hold a group in their high half and a row in their low half."""
-    for part in np.split(pairs, np.flatnonzero(np.diff(pairs >> 32)) + 1):
-        if len(part):
-            yield int(part[0] >> 32), part & 0xFFFFFFFF
-
-
-def _joined(blocks: Iterator[Block], most_rows: int) -> Block:
-    def checked() -> Iterator[Block]:
-        n_rows = 0
-        for block in blocks:
-            if (n_rows := n_rows + len(block)) > most_rows:
-                raise changed_input()
-            yield block
-
-    return Block.join(checked(), most_rows)
 
 
 def _regrouped(blocks: Iterable[Block], size: int) -> Iterator[Block]:

@@ -65,6 +65,9 @@ class Folder(Post):
         with self.files.open_input_file(f"{self.path}/{body.to_pybytes().decode()}") as source:
             return source.read_buffer()
 
+    def blocks(self, names: Iterable[bytes]) -> Iterator[Block]:
+        return (Block.read(self.unwrap(pa.py_buffer(name))) for name in names)
+
     def clear(self) -> None:
         with suppress(OSError):  # Windows keeps a mapped file; it goes with the folder
             self.files.delete_dir_contents(self.path)
@@ -147,32 +150,40 @@ class CacheShelf(Shelf):
 class FolderShelf(Shelf):
     def __init__(self, spark: SparkSession, location: str) -> None:
         self.spark, self.folder = spark, Folder.inside(location)
-        self.names: list[pa.Buffer] = []
+        self.names: list[bytes] = []
 
     def fill(
         self, table: DataFrame, task: Callable[[Iterator[pa.RecordBatch], Post], Iterable[Message]]
     ) -> Any:
         folder = self.folder
         names = list(messages.collected(messages.sent(table, lambda batches: task(batches, folder), WHOLE)))
-        self.names = [body for key, body in names if key == BLOCK]
+        self.names = [body.to_pybytes() for key, body in names if key == BLOCK]
         return messages.merged(folder.unwrap(body) for key, body in names if key == REPORT)
 
     def scan(self, task: Task, piece: int = PIECE_BYTES) -> DataFrame:
-        folder, names, n_tasks = self.folder, [name.to_pybytes() for name in self.names], self.n_tasks
+        folder, names, n_tasks = self.folder, self.names, self.n_tasks
 
         def read(batches: Iterator[pa.RecordBatch]) -> Iterable[Message]:
-            own = [
-                name
-                for batch in batches
-                for first in batch.column(0).to_pylist()
-                for name in names[first::n_tasks]
-            ]
-            return task(Block.read(folder.unwrap(pa.py_buffer(name))) for name in own)
+            return task(
+                folder.blocks(name for first in messages.numbers(batches) for name in names[first::n_tasks])
+            )
 
-        return messages.sent(self.spark.range(0, n_tasks, 1, n_tasks), read, piece)
+        return messages.sent(messages.numbered(self.spark, n_tasks), read, piece)
+
+    def scan_by_each(
+        self, n_tasks: int, task: Callable[[int, Iterator[Block]], Iterable[Message]]
+    ) -> DataFrame:
+        """Every task gets its number and all the blocks."""
+        folder, names = self.folder, self.names
+
+        def read(batches: Iterator[pa.RecordBatch]) -> Iterator[Message]:
+            for number in messages.numbers(batches):
+                yield from task(number, folder.blocks(names))
+
+        return messages.sent(messages.numbered(self.spark, n_tasks), read, WHOLE)
 
     def blocks(self) -> Iterator[Block]:
-        return (Block.read(self.folder.unwrap(name)) for name in self.names)
+        return self.folder.blocks(self.names)
 
     def release(self) -> None:
         self.folder.remove()
