@@ -4,11 +4,12 @@ numba's own `cache=True` raises with a read-only home, ignores NUMBA_CACHE_DIR f
 and misses a change to a kernel that is called from another file. So the cache is located here.
 """
 
+import gc
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -73,9 +74,22 @@ def _compile(function: Kernel, **options: Any) -> Any:
     return numba.njit(function, **(chosen | options))
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Compiling makes so many objects that searching them for garbage would take a fifth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def kernel(function: Kernel) -> Kernel:
     """A compiled function that Python calls."""
     compiled = _compile(function)
+    compiled.compile = _without_collections()(compiled.compile)
     if _cache_folder() and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         compiled._cache = _Cache(function)
     return compiled

@@ -53,8 +53,11 @@ def _weights(array: pa.Array, column: str) -> ndarray:
 class Packer:
     """Packs one batch, given as its arrays in the order of `roles.columns`."""
 
-    def __init__(self, roles: Roles, arrays: Sequence[pa.Array], n_threads: int = 1) -> None:
-        self.roles, self.n_threads = roles, n_threads
+    def __init__(
+        self, roles: Roles, arrays: Sequence[pa.Array], n_threads: int = 1, packed: Values | None = None
+    ) -> None:
+        """`packed` are the features of those arrays, if they lie in memory as they would be packed."""
+        self.roles, self.n_threads, self.packed = roles, n_threads, packed
         self.arrays = dict(zip(roles.columns, arrays, strict=True))
         self.survey = Survey.blank(len(arrays[0]), len(roles.features))
         self.vectors: dict[str, ndarray | Cells] = {}
@@ -89,7 +92,7 @@ class Packer:
             self.survey.left_out[reason] += int(unwanted.sum())
             wanted = pa.array(~unwanted)
             self.arrays = {name: array.filter(wanted) for name, array in self.arrays.items()}
-            self.vectors.clear()
+            self.vectors, self.packed = {}, None
 
     def _vector(self, name: str) -> ndarray | Cells:
         if name not in self.vectors:
@@ -151,7 +154,7 @@ class Packer:
         roles, survey, n_rows = self.roles, self.survey, self.survey.n_rows
         vectors = {name: self._vector(name) for name in roles.vectors}
         cells = {name: each for name, each in vectors.items() if isinstance(each, Cells)}
-        values = Values.blank(roles.place(cells), n_rows)
+        values = self.packed or Values.blank(roles.place(cells), n_rows)
 
         def fill(index: int) -> None:
             feature = roles.features[index]
@@ -167,7 +170,8 @@ class Packer:
                 values.column(index)[:] = self._own_codes(name)
                 survey.has_missing[index] = _is_missing(array).any()
             else:
-                values.column(index)[:] = _numbers(array, name)
+                if not self.packed:
+                    values.column(index)[:] = _numbers(array, name)
                 survey.note_values(index, values.column(index))
 
         in_threads(fill, [i for i, each in enumerate(roles.features) if not each.slot], self.n_threads)

@@ -4,6 +4,7 @@ The entries are summed in chunks. A chunk whose bound reaches the best gain know
 and only a piece whose bound reaches it is walked.
 """
 
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from sparktree.counts.sorting import IS_NEW, NEW_BIT, ODD_BIT, VISIT
 from sparktree.counts.subsets import Scratch
 from sparktree.tree.values import Values
 
-PIECES = 4  # in a chunk
+_PIECES = 4  # in a chunk
 LEFT, BEFORE, TOTAL, MISSING, ZEROS = range(5)  # of Scratch.sums
 
 
@@ -45,6 +46,15 @@ class SortedVisits(NamedTuple):
 class Run(NamedTuple):
     entries: ndarray
     zeros_at: int  # this entry stands for all the zeros, which are summed in ZEROS; or -1
+
+
+@inlined
+def chunk_size(n_entries: int, n_sums: int) -> int:
+    return _PIECES * max(32, 2 * n_sums, int(sqrt(n_entries)) >> 1)
+
+
+def most_chunks(n_entries: int) -> int:
+    return int(sqrt(n_entries)) + 8
 
 
 @inlined
@@ -164,7 +174,7 @@ def best_cut(
 ) -> tuple[float, int]:
     """As _walk_piece, over the whole tile. If it stops, LEFT is the left side."""
     cells, left, before, n_sums = scratch.cells, scratch.sums[LEFT], scratch.sums[BEFORE], tile.n_sums
-    entries, size, target, stop = run.entries, chunk // PIECES, visits.target, 0
+    entries, size, target, stop = run.entries, chunk // _PIECES, visits.target, 0
     if not stops:  # the cuts between chunks raise the floor cheaply
         clear(before, n_sums)
         for c in range(1, n_chunks):

@@ -11,12 +11,13 @@ from sparktree.counts.blocks import Block
 from sparktree.counts.gains import ENTROPY, GINI, PICK
 from sparktree.counts.parting import STRIP, Moves, grouped_by_slot, split_in_two
 from sparktree.counts.question import Picks, Question
-from sparktree.counts.sorted_cuts import SortedVisits
+from sparktree.counts.sorted_cuts import SortedVisits, most_chunks
 from sparktree.counts.sorted_search import (
+    Lists,
     Search,
-    most_chunks,
     renumber_classes,
-    search_lists,
+    search_nominal,
+    search_ordered,
 )
 from sparktree.counts.sorting import sort_visits
 from sparktree.counts.sparse_lists import SparseList
@@ -227,7 +228,6 @@ class SortedOffers:
             leaders,
             question.ties,
             question.key_ties,
-            n_levels,
             question.monotone,
             np.zeros((0, 0), np.int32) if pick_ids is None else pick_ids,
             *(picks or (np.zeros(0, PICK), np.zeros(0, LEVEL))),
@@ -235,5 +235,12 @@ class SortedOffers:
         largest, batches = np.diff(level.starts).max(), _batches(level.starts)
         n_cells = max(most_chunks(largest), min(n_levels.max(), largest))
         task, scratch = (question.scoring, self.visits, search), partial(Scratch.of, n_cells, question.n_sums)
-        level.by_lists(lambda lists: search_lists(*task, level.order, level.dense, lists, batches, scratch()))
+
+        def search_lists(own: ndarray) -> None:
+            is_nominal = n_levels[level.dense[own]] > 0
+            for run, some in (search_ordered, own[~is_nominal]), (search_nominal, own[is_nominal]):
+                if len(some):
+                    run(*task, Lists(level.order, level.dense, some, batches), scratch())
+
+        level.by_lists(search_lists)
         in_threads(lambda each: each.search(*task, scratch()), level.sparse, level.n_threads)

@@ -1,6 +1,6 @@
 """Search sorted visits for each feature's best split."""
 
-from math import log, sqrt
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -17,23 +17,23 @@ from sparktree.counts.gains import (
     describe_cut,
     least_side,
 )
-from sparktree.counts.question import add_visit
+from sparktree.counts.question import Target, add_visit
 from sparktree.counts.sorted_cuts import (
     LEFT,
     MISSING,
-    PIECES,
     TOTAL,
     ZEROS,
     Run,
     SortedVisits,
     best_cut,
     chunk_end,
+    chunk_size,
     count_candidates,
     sum_entries,
 )
 from sparktree.counts.sorting import IS_MISSING, IS_NEW, VISIT
 from sparktree.counts.subsets import NO_BRANCH, Scratch, search_levels
-from sparktree.tree.values import value_of
+from sparktree.tree.values import Values, value_of
 
 
 class Search(NamedTuple):
@@ -42,15 +42,17 @@ class Search(NamedTuple):
     leaders: ndarray  # [slot]: the floor that the best feature so far sets, if the rest do not matter
     ties: ndarray
     key_ties: ndarray
-    n_levels: ndarray  # [feature]
-    directions: ndarray
+    directions: ndarray  # [feature]
     pick_ids: ndarray  # [feature, slot], when picking
     picks: ndarray
     levels: ndarray
 
 
-def most_chunks(n_visits: int) -> int:
-    return 2 * int(sqrt(n_visits)) + 80
+class Lists(NamedTuple):
+    order: ndarray  # [list, visit]
+    features: ndarray  # [list]
+    own: ndarray  # the lists to search
+    batches: ndarray  # where each batch of slots starts, and the end
 
 
 @kernel
@@ -81,138 +83,126 @@ def _n_present(entries: ndarray) -> int:
 
 
 @inlined
-def _value(visits: SortedVisits, feature: int, run: Run, at: int) -> float:
-    if at == run.zeros_at:
-        return 0.0
-    return value_of(visits.values, feature, visits.rows[run.entries[at] & VISIT])
+def _floor(search: Search, feature: int, slot: int) -> float:
+    floor = search.scores[feature, slot]
+    return max(floor, search.leaders[slot]) if len(search.leaders) else floor
+
+
+@inlined
+def _report(search: Search, feature: int, slot: int, gain: float) -> None:
+    search.scores[feature, slot] = gain
+    # Threads may overwrite each other here, but any value written is a true floor.
+    if len(search.leaders) and gain - search.ties[slot] > search.leaders[slot]:
+        search.leaders[slot] = gain - search.ties[slot]
+
+
+@inlined
+def _start_totals(scoring: Scoring, target: Target, entries: ndarray, n_sums: int, sums: ndarray) -> int:
+    """Sets MISSING and TOTAL to the missing rows that count. Returns how many entries have a value."""
+    n_present = _n_present(entries)
+    clear(sums[MISSING], n_sums)
+    for i in range(n_present, len(entries) if scoring.learns_missing else 0):
+        add_visit(sums[MISSING], scoring.criterion, target, entries[i] & VISIT)
+    clear(sums[TOTAL], n_sums)
+    add(sums[TOTAL], sums[MISSING], n_sums)
+    return n_present
 
 
 @folded
-def _tile_gain(
+def search_run(
     scoring: Scoring,
     visits: SortedVisits,
     search: Search,
     feature: int,
     slot: int,
-    run: Run,
-    floor: float,
+    whole: Run,
     scratch: Scratch,
-) -> float:
-    entries, target, n_sums, n_present = (
-        run.entries,
-        visits.target,
-        visits.n_sums[slot],
-        _n_present(run.entries),
-    )
-    present = Run(entries[:n_present], run.zeros_at)
-    cells, total, missing, zeros = (
-        scratch.cells,
-        scratch.sums[TOTAL],
-        scratch.sums[MISSING],
-        scratch.sums[ZEROS],
-    )
-    is_nominal, pick_id = search.n_levels[feature] > 0, 0
-    if len(search.picks):
-        pick_id = search.pick_ids[feature, slot]
-    picks = search.picks[pick_id : pick_id + 1]
-
-    clear(missing, n_sums)
-    for i in range(n_present, len(entries) if scoring.learns_missing else 0):
-        add_visit(missing, scoring.criterion, target, entries[i] & VISIT)
-    clear(total, n_sums)
-    add(total, missing, n_sums)
-    chunk = PIECES * max(32, 2 * n_sums, int(sqrt(n_present)) >> 1)
-    n_cells = n_new = start = 0
+) -> None:
+    """One ordered feature at one node that is asked about."""
+    target, n_sums, floor = visits.target, visits.n_sums[slot], _floor(search, feature, slot)
+    total, zeros = scratch.sums[TOTAL], scratch.sums[ZEROS]
+    n_present = _start_totals(scoring, target, whole.entries, n_sums, scratch.sums)
+    run, chunk = Run(whole.entries[:n_present], whole.zeros_at), chunk_size(n_present, n_sums)
+    n_chunks = n_new = start = 0
     while start < n_present:
-        stop = start + 1 if is_nominal else chunk_end(present, start, chunk)
-        while is_nominal and stop < n_present and entries[stop] < IS_NEW:
-            stop += 1
+        cell, stop = scratch.cells[n_chunks], chunk_end(run, start, chunk)
         changes = sum_entries(
-            cells[n_cells], scoring.criterion, target, entries[start:stop], n_sums, visits.is_flagged
+            cell, scoring.criterion, target, run.entries[start:stop], n_sums, visits.is_flagged
         )
         if start == run.zeros_at:
-            clear(cells[n_cells], n_sums)
-            add(cells[n_cells], zeros, n_sums)
-        add(total, cells[n_cells], n_sums)
-        scratch.keys[n_cells] = changes
-        n_cells, n_new, start = n_cells + 1, n_new + changes, stop
+            clear(cell, n_sums)
+            add(cell, zeros, n_sums)
+        add(total, cell, n_sums)
+        scratch.keys[n_chunks] = changes
+        n_chunks, n_new, start = n_chunks + 1, n_new + changes, stop
 
-    least = scoring.min_side if is_nominal else least_side(scoring, total)
-    tile = Tile(total, missing, n_sums, least, search.directions[feature])
-    if is_nominal:
-        gain = search_levels(scoring, tile, n_cells, search.key_ties[slot], floor, picks, scratch)
-        if len(picks):
-            _list_levels(visits, feature, run, n_cells, picks[0], search.levels, scratch)
-        return gain
-
-    if scoring.is_corrected and not len(picks):
-        n_candidates = count_candidates(scoring, tile, target, present, zeros, n_new)
+    tile = Tile(total, scratch.sums[MISSING], n_sums, least_side(scoring, total), search.directions[feature])
+    is_picking = len(search.picks) > 0
+    if scoring.is_corrected and not is_picking:
+        n_candidates = count_candidates(scoring, tile, target, run, zeros, n_new)
         search.n_candidates[feature, slot] = n_candidates
         floor = max(floor, log(max(n_candidates, 1)))
-    gain, at = best_cut(scoring, tile, visits, present, chunk, n_cells, floor, len(picks) > 0, scratch)
-    if len(picks) and at > 0:
-        describe_cut(scoring, tile, scratch.sums[LEFT], floor, picks[0])
-        picks[0]["below"] = picks[0]["above"] = np.inf
-        if at < n_present:
-            picks[0]["below"] = _value(visits, feature, run, at - 1)
-            picks[0]["above"] = _value(visits, feature, run, at)
-    return gain
+    gain, at = best_cut(scoring, tile, visits, run, chunk, n_chunks, floor, is_picking, scratch)
+    if is_picking and at > 0:
+        pick = search.picks[search.pick_ids[feature, slot]]
+        describe_cut(scoring, tile, scratch.sums[LEFT], floor, pick)
+        pick["below"] = _value(visits.values, visits.rows, feature, run, at - 1) if at < n_present else np.inf
+        pick["above"] = _value(visits.values, visits.rows, feature, run, at) if at < n_present else np.inf
+    _report(search, feature, slot, gain)
 
 
 @helper
-def _list_levels(
-    visits: SortedVisits,
-    feature: int,
-    run: Run,
-    count: int,
-    pick: np.void,
-    levels: ndarray,
-    scratch: Scratch,
-) -> None:
-    start = 0
-    for i in range(count):
-        if scratch.branches[i] != NO_BRANCH:
-            level = levels[pick["first_level"] + pick["n_levels"]]
-            level["code"] = _value(visits, feature, run, start)
-            level["branch"] = scratch.branches[i]
-            pick["n_levels"] += 1
-        start += int(scratch.cells[i, ROWS])
-
-
-@folded
-def search_tile(
-    scoring: Scoring,
-    visits: SortedVisits,
-    search: Search,
-    feature: int,
-    slot: int,
-    run: Run,
-    scratch: Scratch,
-) -> None:
-    floor, gain = search.scores[feature, slot], NO_GAIN
-    if floor < np.inf:
-        floor = max(floor, search.leaders[slot]) if len(search.leaders) else floor
-        gain = _tile_gain(scoring, visits, search, feature, slot, run, floor, scratch)
-        # Threads may overwrite each other here, but any value written is a true floor.
-        if len(search.leaders) and gain - search.ties[slot] > search.leaders[slot]:
-            search.leaders[slot] = gain - search.ties[slot]
-    search.scores[feature, slot] = gain
+def _value(values: Values, rows: ndarray, feature: int, run: Run, at: int) -> float:
+    return 0.0 if at == run.zeros_at else value_of(values, feature, rows[run.entries[at] & VISIT])
 
 
 @kernel
-def search_lists(
-    scoring: Scoring,
-    visits: SortedVisits,
-    search: Search,
-    order: ndarray,
-    features: ndarray,
-    lists: ndarray,
-    batches: ndarray,
-    scratch: Scratch,
+def search_ordered(
+    scoring: Scoring, visits: SortedVisits, search: Search, lists: Lists, scratch: Scratch
 ) -> None:
-    """order[i] is the list of features[i]. The slots are taken a batch at a time."""
-    for batch in range(len(batches) - 1):
-        for index in lists:
-            for slot in range(batches[batch], batches[batch + 1]):
-                run = Run(order[index, visits.starts[slot] : visits.starts[slot + 1]], -1)
-                search_tile(scoring, visits, search, features[index], slot, run, scratch)
+    for batch in range(len(lists.batches) - 1):
+        for index in lists.own:
+            feature = lists.features[index]
+            for slot in range(lists.batches[batch], lists.batches[batch + 1]):
+                if search.scores[feature, slot] == np.inf:
+                    search.scores[feature, slot] = NO_GAIN
+                else:
+                    entries = lists.order[index, visits.starts[slot] : visits.starts[slot + 1]]
+                    search_run(scoring, visits, search, feature, slot, Run(entries, -1), scratch)
+
+
+@kernel
+def search_nominal(
+    scoring: Scoring, visits: SortedVisits, search: Search, lists: Lists, scratch: Scratch
+) -> None:
+    """A kernel of its own, which a table of numbers need not compile."""
+    total, missing, target = scratch.sums[TOTAL], scratch.sums[MISSING], visits.target
+    for slot in range(len(visits.starts) - 1):
+        for index in lists.own:
+            feature, n_sums = lists.features[index], visits.n_sums[slot]
+            if search.scores[feature, slot] == np.inf:
+                search.scores[feature, slot] = NO_GAIN
+                continue
+            entries = lists.order[index, visits.starts[slot] : visits.starts[slot + 1]]
+            n_present, n_cells, start = _start_totals(scoring, target, entries, n_sums, scratch.sums), 0, 0
+            while start < n_present:
+                cell, stop = scratch.cells[n_cells], start + 1
+                while stop < n_present and entries[stop] < IS_NEW:
+                    stop += 1
+                sum_entries(cell, scoring.criterion, target, entries[start:stop], n_sums, visits.is_flagged)
+                add(total, cell, n_sums)
+                n_cells, start = n_cells + 1, stop
+
+            tile = Tile(total, missing, n_sums, scoring.min_side, search.directions[feature])
+            pick_id = search.pick_ids[feature, slot] if len(search.picks) else 0
+            picks, floor = search.picks[pick_id : pick_id + 1], _floor(search, feature, slot)
+            gain = search_levels(scoring, tile, n_cells, search.key_ties[slot], floor, picks, scratch)
+            _report(search, feature, slot, gain)
+            start = 0
+            for i in range(n_cells if len(picks) else 0):
+                if scratch.branches[i] != NO_BRANCH:
+                    level = search.levels[picks[0]["first_level"] + picks[0]["n_levels"]]
+                    level["code"] = value_of(visits.values, feature, visits.rows[entries[start] & VISIT])
+                    level["branch"] = scratch.branches[i]
+                    picks[0]["n_levels"] += 1
+                start += int(scratch.cells[i, ROWS])

@@ -8,7 +8,7 @@ from sparktree.counts.gains import NO_GAIN, ROWS, Scoring, clear, keep_the_rest
 from sparktree.counts.parting import Moves
 from sparktree.counts.question import add_visit
 from sparktree.counts.sorted_cuts import ZEROS, Run, SortedVisits
-from sparktree.counts.sorted_search import Search, search_tile
+from sparktree.counts.sorted_search import Search, search_run
 from sparktree.counts.sorting import IS_NEW, VISIT, entries_of
 from sparktree.counts.subsets import Scratch
 from sparktree.tree.values import Values
@@ -82,4 +82,4 @@ def _search(
             if has_zeros:
                 spare[n_negative] = IS_NEW
             run = Run(spare[: len(own) + has_zeros], n_negative if has_zeros else -1)
-            search_tile(scoring, visits, search, feature, slot, run, scratch)
+            search_run(scoring, visits, search, feature, slot, run, scratch)

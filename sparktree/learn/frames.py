@@ -3,11 +3,13 @@
 from functools import cache
 
 import numba
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparktree.counts.packing import Packer
+from sparktree.counts.roles import Roles
 from sparktree.learn.cart import draws_folds
 from sparktree.learn.held_rows import HeldRows
 from sparktree.learn.roles import Column, assign_roles
@@ -15,11 +17,25 @@ from sparktree.learn.settings import Settings
 from sparktree.learn.source import Room
 from sparktree.learn.training_set import TrainingSet, training_set
 from sparktree.tree.columns import from_pandas, is_vector
+from sparktree.tree.values import Values
 
 
 def own_threads() -> int:
     """The cores that this process may use; NUMBA_NUM_THREADS lowers it."""
     return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
+def _as_packed(frame: pd.DataFrame, positions: list[int], roles: Roles) -> Values | None:
+    """pandas keeps neighbouring floats of one type as [column, row], so they need no copy."""
+    types = set(frame.dtypes.iloc[positions])
+    if types not in ({np.dtype("f4")}, {np.dtype("f8")}) or any(each.is_nominal for each in roles.features):
+        return None
+    floats, place = frame.iloc[:, positions].to_numpy().T, roles.place(())
+    if not floats.flags.c_contiguous:
+        return None
+    if floats.dtype == float:
+        return Values.of_doubles(floats, place)
+    return Values.of(floats, np.empty((0, len(frame))), place)
 
 
 def load_frame(frame: pd.DataFrame, settings: Settings) -> tuple[HeldRows, TrainingSet]:
@@ -36,7 +52,8 @@ def load_frame(frame: pd.DataFrame, settings: Settings) -> tuple[HeldRows, Train
         return Column(array.type, str(array.type), width or 0)
 
     roles = assign_roles(names, look_at, settings)
-    packer = Packer(roles, [array_of(name) for name in roles.columns], own_threads())
+    packed = _as_packed(frame, [positions[feature.column] for feature in roles.features], roles)
+    packer = Packer(roles, [array_of(name) for name in roles.columns], own_threads(), packed)
     block, survey = packer.pack(hashes_rows=draws_folds(settings) or bool(settings.checkpoint_dir))
     data = training_set(roles, survey, settings)
     assert block  # or training_set would have raised
