@@ -52,8 +52,12 @@ class TableColumns:
 
     def _column(self, name: str) -> SparkColumn:
         column = F.expr(self._expression(name))
-        return (
-            F.unwrap_udt(column).alias(f"_{self.positions[name]}") if _is_vector(self._type(name)) else column
+        if not _is_vector(self._type(name)):
+            return column
+        # A dense Vector has null indices, and a column of null lists takes Spark four times as long to send.
+        parts, none = F.unwrap_udt(column), F.array().cast("array<int>")
+        return parts.withField("indices", F.coalesce(parts["indices"], none)).alias(
+            f"_{self.positions[name]}"
         )
 
     def _look_at(self, name: str) -> Column:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from math import ceil
 
 import pyarrow as pa
@@ -72,6 +72,8 @@ def _batches_of(size: int, value_bytes: int, batches: Iterator[pa.RecordBatch]) 
     """Of about `size` rows, or of more if sparse Vectors make them far smaller than `value_bytes`."""
 
     def joined(parts: list[pa.RecordBatch]) -> list[pa.Array]:
+        if len(parts) == 1:
+            return parts[0].columns
         return [column.combine_chunks() for column in pa.Table.from_batches(parts).columns]
 
     held: list[pa.RecordBatch] = []
@@ -105,6 +107,7 @@ class _Load:
         self.columns, self.machines = TableColumns(table), Machines.of(table.sparkSession)
         self.roles = roles = assign_roles(self.columns.names, self.columns.look_at, settings)
         self.room = Room.of(settings, roles.row_size())  # until the survey shows which vectors are sparse
+        self.regrouped = partial(_batches_of, self.room.block_rows, roles.row_size().value_bytes)
         self.local_folder = None if settings.staging_dir else self.machines.shared_folder
         self.folder = (
             self.local_folder if settings.staging_dir in (None, "", "cache") else settings.staging_dir
@@ -143,25 +146,25 @@ class _Load:
     def _reading(self, groups: list[RowGroup] | None) -> tuple[DataFrame, Callable]:
         """A table to map over, and the task that loads it."""
         loader, size, n_slots = self.loader, self.room.block_rows, self.machines.n_slots or 1
-        value_bytes = self.roles.row_size().value_bytes
+        value_bytes, regrouped = self.roles.row_size().value_bytes, self.regrouped
         if not groups:
             table = self.columns.selected(self.roles.columns)
             if self.machines.shared_folder:  # each task costs time, and there are no more cores to win
                 table = table.coalesce(n_slots)
-            return table, lambda batches, post: loader.send(_batches_of(size, value_bytes, batches), post)
+            return table, lambda batches, post: loader.send(regrouped(batches), post)
         n_bytes = sum(group.n_rows for group in groups) * value_bytes
         n_tasks = min(len(groups), max(n_slots, ceil(n_bytes / _TASK_BYTES[1])))
 
         def read(batches: Iterator[pa.RecordBatch], post: Post) -> Iterator[Message]:
             own = [group for first in messages.numbers(batches) for group in groups[first::n_tasks]]
-            return loader.send((arrays for group in own for arrays in group.batches(size)), post)
+            return loader.send((arrays for group in own for arrays in regrouped(group.batches(size))), post)
 
         return messages.numbered(self.table.sparkSession, n_tasks), read
 
     def _read_here(self, groups: list[RowGroup]) -> tuple[Source, TrainingSet]:
         def read(group: RowGroup) -> tuple[list[Block], Survey | None]:
             loader = replace(self.loader)
-            return list(loader.pack(group.batches(self.room.block_rows))), loader.survey
+            return list(loader.pack(self.regrouped(group.batches(self.room.block_rows)))), loader.survey
 
         parts = in_threads(read, groups, self.machines.driver_threads)
         surveys = [survey for _, survey in parts if survey]

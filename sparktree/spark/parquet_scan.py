@@ -5,12 +5,23 @@ It is used only where the rows must be the same as Spark's; anything else is lef
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise, product, starmap
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
+
+
+def _lists(element: pa.DataType) -> list[pa.DataType]:
+    return [pa.list_(pa.field("element", element, nullable)) for nullable in (False, True)]
+
+
+def _vectors(indices: pa.DataType, values: pa.DataType, nullable: bool) -> pa.DataType:
+    kind = pa.field("type", pa.int8(), nullable)
+    return pa.struct([kind, ("size", pa.int32()), ("indices", indices), ("values", values)])
+
 
 # Dates and timestamps are absent, because Spark may rebase them from another calendar.
 _SAME_IN_BOTH = {
@@ -22,6 +33,9 @@ _SAME_IN_BOTH = {
     "float": [pa.float32()],
     "double": [pa.float64()],
     "string": [pa.string(), pa.large_string()],
+    "array<float>": _lists(pa.float32()),
+    "array<double>": _lists(pa.float64()),
+    "vector": list(starmap(_vectors, product(_lists(pa.int32()), _lists(pa.float64()), (False, True)))),
 }
 _HARMLESS_OPTIONS = {"path", "paths", "mergeschema"}
 _MOST_FILES = 5_000  # the driver reads their footers one by one
@@ -35,13 +49,13 @@ class RowGroup:
     names: Sequence[str]
     strings: Sequence[str]
 
-    def batches(self, size: int) -> Iterator[list[pa.Array]]:
+    def batches(self, size: int) -> Iterator[pa.RecordBatch]:
         size = -(-self.n_rows // -(-self.n_rows // size))  # even batches
         with pq.ParquetFile(
             self.path, read_dictionary=self.strings, buffer_size=1 << 16, pre_buffer=False
         ) as file:
             for batch in file.iter_batches(size, [self.index], self.names, use_threads=False):
-                yield batch.select(self.names).columns
+                yield batch.select(self.names)
 
 
 def _relation_of(table: DataFrame) -> Any:
@@ -99,4 +113,4 @@ def row_groups(table: DataFrame, names: Sequence[str]) -> list[RowGroup] | None:
 
 def _overlap(roots: list[str]) -> bool:
     folders = sorted(root.rstrip("/") + "/" for root in roots)
-    return any(later.startswith(earlier) for earlier, later in zip(folders, folders[1:], strict=False))  # noqa: RUF007
+    return any(later.startswith(earlier) for earlier, later in pairwise(folders))

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 
 from sparktree.export.scored import Outputs, in_slots, score, vector_slots
 from sparktree.spark.scoring_constants import Constants, literal, own_method
-from sparktree.spark.scoring_inputs import read_inputs
+from sparktree.spark.scoring_inputs import Row, read_inputs
 from sparktree.spark.scoring_steps import Steps, compile_steps
 from sparktree.spark.scoring_walk import blend, blend_arrays, decide, end_of, take_all_steps, take_step
 from sparktree.tree.fitted import FittedTree
@@ -48,7 +48,6 @@ def transform(table: DataFrame, tree: FittedTree, outputs: Outputs) -> DataFrame
     if not names:
         return table
     scratch = _Scratch(inputs.table)
-    values = scratch.put("values", inputs.values)
 
     steps = compile_steps(tree.forest, inputs.places, np.array([len(f.levels or ()) for f in tree.features]))
     width = vector_slots(tree)[-1] + 1 if tree.label.classes else 1
@@ -64,10 +63,11 @@ def transform(table: DataFrame, tree: FittedTree, outputs: Outputs) -> DataFrame
     in_python = [role for role in names if role == "reason" or not fits]
     columns = {}
     if len(in_python) < len(names):
-        end = _reach_end(scratch, values, steps, stage_ends, constants)
-        columns = _answers_in_jvm(scratch, values, tree, steps, end, constants, list(names))
+        row = inputs.row.held_in({name: scratch.put(name, each) for name, each in inputs.row.columns.items()})
+        end = _reach_end(scratch, row, steps, stage_ends, constants)
+        columns = _answers_in_jvm(scratch, row, tree, steps, end, constants, list(names))
     if in_python:
-        columns |= _answers_in_python(scratch, tree, values, inputs.places, in_python)
+        columns |= _answers_in_python(scratch, tree, inputs.dense, inputs.places, in_python)
 
     sized = {"ml_attr": {"num_attrs": width}}  # VectorAssembler needs the size on a stream
     scored = scratch.finish(
@@ -84,7 +84,7 @@ def _blends(tree: FittedTree) -> bool:
 
 
 def _reach_end(
-    scratch: _Scratch, values: Column, steps: Steps, stage_ends: list[int], constants: Constants
+    scratch: _Scratch, row: Row, steps: Steps, stage_ends: list[int], constants: Constants
 ) -> Column:
     """The node where the row stops, or the number of nodes plus that where it is divided.
 
@@ -93,9 +93,9 @@ def _reach_end(
     at, stop = scratch.put("at", F.lit(steps.entries[0])), 0
     for start, stop in pairwise([0, *stage_ends]):
         arrays = {name: constants.array(cells) for name, cells in steps.arrays(start, stop).items()}
-        scratch.put("at", own_method(take_step(at, values, steps, arrays, start, stop)))
+        scratch.put("at", own_method(take_step(at, row, steps, arrays, start, stop)))
     if stop < len(steps):
-        scratch.put("at", take_all_steps(at, values, steps))
+        scratch.put("at", take_all_steps(at, row, steps))
     # Spark would push a filter on the prediction down through the projections, multiplying its size at each.
     # It stops at a generator, while filters on the caller's columns still pass.
     return scratch.put("end", F.explode_outer(F.array(end_of(at, steps))))
@@ -103,7 +103,7 @@ def _reach_end(
 
 def _answers_in_jvm(
     scratch: _Scratch,
-    values: Column,
+    row: Row,
     tree: FittedTree,
     steps: Steps,
     end: Column,
@@ -116,7 +116,7 @@ def _answers_in_jvm(
     choice = constants.array(tree.decide(tree.answers).astype(np.int32))[end]
     vector = constants.vectors(in_slots(tree, tree.answers))[end] if has_vectors else F.lit(None)
     if _blends(tree):
-        blended = scratch.put("blended", F.when(end >= n_nodes, blend(end - n_nodes, values, tree, steps)))
+        blended = scratch.put("blended", F.when(end >= n_nodes, blend(end - n_nodes, row, tree, steps)))
         choice = F.when(end < n_nodes, choice).otherwise(decide(blended, tree))
         if has_vectors:
             vector = F.when(end < n_nodes, vector).otherwise(array_to_vector(_spread(tree, blended)))

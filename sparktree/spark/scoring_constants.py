@@ -83,8 +83,10 @@ def let(value: Column, body: Callable[[Column], Column]) -> Column:
     return F.transform(F.array(value), lambda bound: body(bound))[0]
 
 
-def with_arrays(values: Column, arrays: Mapping[str, np.ndarray], body: Callable[[Column], Column]) -> Column:
-    """`body` of a struct that holds "values" and the arrays, for loops, where no subquery can go."""
+def with_arrays(
+    columns: Mapping[str, Column], arrays: Mapping[str, np.ndarray], body: Callable[[Column], Column]
+) -> Column:
+    """`body` of a struct that holds the columns and the arrays, for loops, where no subquery can go."""
     padding = [F.lit(0).alias(f"_{i}") for i in range(_PRINTED_FIELDS)]  # hides the arrays in printed plans
     literals = [literal(array).alias(name) for name, array in arrays.items()]
-    return let(F.struct(values.alias("values"), *padding, *literals), body)
+    return let(F.struct(*(each.alias(name) for name, each in columns.items()), *padding, *literals), body)

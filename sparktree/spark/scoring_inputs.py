@@ -1,13 +1,15 @@
 """A Spark table's features as the numbers that routing compares: the JVM's twin of `tree.encoder`."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from math import isqrt
 from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
 from pyspark.ml.functions import vector_to_array
+from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -29,13 +31,44 @@ _KINDS = {
 }
 _HOUR = 3_600_000_000  # microseconds
 _BUCKET_LEVELS = 4
+_MOST_EXPANDED_SLOTS = 64  # searching a wider sparse Vector is quicker than writing out its zeros
 _LARGEST_HASHED = 2**52
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row's values as an array<double>, where null and NaN are both missing.
+
+    If `indices` is not null, the array holds only a sparse Vector's stored values from `sparse_start` on.
+    """
+
+    values: Column
+    indices: Column | None = None
+    sparse_start: int = 0
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        return {"values": self.values} | ({} if self.indices is None else {"indices": self.indices})
+
+    def held_in(self, columns: Mapping[str, Column] | Column) -> "Row":
+        return replace(
+            self, values=columns["values"], indices=None if self.indices is None else columns["indices"]
+        )
+
+    def at(self, place: Column) -> Column:
+        if self.indices is None:
+            return F.get(self.values, place)
+        found = F.call_function("array_position", self.indices, place - self.sparse_start).cast("int")
+        stored = F.when(found == 0, 0.0).otherwise(F.get(self.values, found + (self.sparse_start - 1)))
+        is_plain = self.indices.isNull() | (place < self.sparse_start)
+        return F.when(is_plain, F.get(self.values, place)).otherwise(stored)
 
 
 @dataclass(frozen=True)
 class Inputs:
     table: DataFrame  # the caller's, with columns renamed if their names cannot tell them apart
-    values: Column  # array<double>; null and NaN are both missing
+    row: Row
+    dense: Column  # the row's array with all its zeros
     places: np.ndarray  # [feature]: in that array
 
 
@@ -59,19 +92,30 @@ def read_inputs(table: DataFrame, tree: FittedTree, constants: Constants) -> Inp
         if feature.slot is None:
             scalars[name] = _scalar(column, data_type, feature, constants).cast("double")
         else:
-            vectors[name] = _slots(column, data_type, name, widths[name])
-    sizes = [1] * len(scalars) + [widths[name] for name in vectors]
-    starts = dict(zip([*scalars, *vectors], np.cumsum([0, *sizes]), strict=False))
+            vectors[name] = column, data_type, name, widths[name]
+    by_width = sorted(vectors, key=widths.__getitem__)
+    sizes = [1] * len(scalars) + [widths[name] for name in by_width]
+    starts = dict(zip([*scalars, *by_width], np.cumsum([0, *sizes]).tolist(), strict=False))
     places = np.zeros(len(tree.features), np.int32)
     places[list(used)] = [starts[each.column] + (each.slot or 0) for each in used.values()]
     parts = [F.array(*scalars.values()).cast("array<double>")] if scalars or not vectors else []
-    parts += vectors.values()
-    return Inputs(table, F.concat(*parts) if len(parts) > 1 else parts[0], places)
+    parts += [_slots(*vectors[name]) for name in by_width]
+    row = Row(dense := _joined(parts))
+    if by_width:
+        column, data_type, name, width = widest = vectors[by_width[-1]]
+        if isinstance(data_type, VectorUDT) and width > _MOST_EXPANDED_SLOTS:
+            indices = F.when(F.unwrap_udt(column)["type"] == 0, F.unwrap_udt(column)["indices"])
+            row = Row(_joined([*parts[:-1], _slots(*widest, expands=False)]), indices, starts[name])
+    return Inputs(table, row, dense, places)
+
+
+def _joined(arrays: list[Column]) -> Column:
+    return F.concat(*arrays) if len(arrays) > 1 else arrays[0]
 
 
 def _kind(data_type: T.DataType) -> str | None:
     is_array = isinstance(data_type, T.ArrayType) and isinstance(data_type.elementType, T.NumericType)
-    if is_array or type(data_type).__name__ == "VectorUDT":
+    if is_array or isinstance(data_type, VectorUDT):
         return "vector"
     return next((kind for kind, types in _KINDS.items() if isinstance(data_type, types)), None)
 
@@ -135,7 +179,7 @@ def _next_prime(number: int) -> int:
     return number
 
 
-def _slots(column: Column, data_type: T.DataType, name: str, width: int) -> Column:
+def _slots(column: Column, data_type: T.DataType, name: str, width: int, expands: bool = True) -> Column:
     absent = F.array_repeat(F.lit(None).cast("double"), width)
     if isinstance(data_type, T.NullType):
         return absent
@@ -144,7 +188,11 @@ def _slots(column: Column, data_type: T.DataType, name: str, width: int) -> Colu
     else:
         parts = F.unwrap_udt(column)
         is_dense = parts["type"] == 1
-        slots = F.when(is_dense, parts["values"]).otherwise(vector_to_array(column))
+        slots = (
+            F.when(is_dense, parts["values"]).otherwise(vector_to_array(column))
+            if expands
+            else parts["values"]
+        )
         size = F.when(is_dense, F.size(parts["values"])).otherwise(parts["size"])
     complaint = F.concat(
         F.lit(f"Column {name!r} holds a vector of size "),

@@ -8,6 +8,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from sparktree.spark.scoring_constants import let, literal, with_arrays
+from sparktree.spark.scoring_inputs import Row
 from sparktree.spark.scoring_steps import MISSING, N_EXITS, Steps
 from sparktree.tree.fitted import WEIGHT_TIE, FittedTree
 
@@ -22,11 +23,11 @@ def end_of(at: Column, steps: Steps) -> Column:
 
 
 def take_step(
-    at: Column, values: Column, steps: Steps, arrays: Mapping[str, Column] | Column, start: int, stop: int
+    at: Column, row: Row, steps: Steps, arrays: Mapping[str, Column] | Column, start: int, stop: int
 ) -> Column:
     """`arrays` are `steps.arrays(start, stop)`. A row that is past those steps stays where it is."""
     index, place = _step_of(at, steps) - start, at.bitwiseAND((1 << steps.place_bits) - 1).cast("int")
-    value = F.nanvl(F.get(values, place), F.lit(None))  # Spark puts NaN above every number
+    value = F.nanvl(row.at(place), F.lit(None))  # Spark puts NaN above every number
     side = F.coalesce((value > F.get(arrays["thresholds"], index)).cast("int"), F.lit(MISSING))
     following = F.get(arrays["exits"], index * N_EXITS + side)
     return F.when(at < stop << steps.place_bits, following).otherwise(at)
@@ -36,7 +37,7 @@ def _repeat(times: int, start: Column, change: Callable[[Column], Column]) -> Co
     return F.aggregate(F.array_repeat(F.lit(0), times), start, lambda state, _: change(state))
 
 
-def _loop(start: Column, steps: Steps, arrays: Column) -> Column:
+def _loop(start: Column, row: Row, steps: Steps, arrays: Column) -> Column:
     """Spark's loops cannot break, so an outer one skips the inner one once the row has ended."""
     side, stop = ceil(sqrt(steps.longest)), len(steps) << steps.place_bits
 
@@ -44,14 +45,14 @@ def _loop(start: Column, steps: Steps, arrays: Column) -> Column:
         return F.when(at < stop, _repeat(side, at, change)).otherwise(at)
 
     def step(at: Column) -> Column:
-        return take_step(at, arrays["values"], steps, arrays, 0, len(steps))
+        return take_step(at, row.held_in(arrays), steps, arrays, 0, len(steps))
 
     return unless_ended(start, lambda at: unless_ended(at, step))
 
 
-def take_all_steps(at: Column, values: Column, steps: Steps) -> Column:
+def take_all_steps(at: Column, row: Row, steps: Steps) -> Column:
     """A turn of this loop costs about three times as much as `take_step` in a projection of its own."""
-    end = with_arrays(values, steps.arrays(), lambda arrays: _loop(at, steps, arrays))
+    end = with_arrays(row.columns, steps.arrays(), lambda arrays: _loop(at, row, steps, arrays))
     return F.when(at < len(steps) << steps.place_bits, end).otherwise(at)
 
 
@@ -60,7 +61,7 @@ def blend_arrays(tree: FittedTree, steps: Steps) -> dict[str, np.ndarray]:
     return links | steps.arrays() | {"entries": steps.entries, "answers": tree.answers}
 
 
-def blend(node: Column, values: Column, tree: FittedTree, steps: Steps) -> Column:
+def blend(node: Column, row: Row, tree: FittedTree, steps: Steps) -> Column:
     """The answer of a row divided at `node`. Each round shares out the parts that are still divided."""
     n_nodes = len(tree.forest)
 
@@ -76,7 +77,7 @@ def blend(node: Column, values: Column, tree: FittedTree, steps: Steps) -> Colum
             return F.transform(
                 F.sequence(first, first + arrays["n_children"][whole["end"] - n_nodes] - 1),
                 lambda child: part(
-                    end_of(_loop(arrays["entries"][child], steps, arrays), steps),
+                    end_of(_loop(arrays["entries"][child], row, steps, arrays), steps),
                     whole["fraction"] * arrays["share"][child],
                 ),
             )
@@ -98,7 +99,7 @@ def blend(node: Column, values: Column, tree: FittedTree, steps: Steps) -> Colum
         start = state(F.array(part(node + n_nodes, F.lit(1.0))), literal(np.zeros(len(tree.classes))))
         return _repeat(tree.depth, start, one_round)["total"]
 
-    return with_arrays(values, blend_arrays(tree, steps), run)
+    return with_arrays(row.columns, blend_arrays(tree, steps), run)
 
 
 def decide(probabilities: Column, tree: FittedTree) -> Column:

@@ -10,6 +10,7 @@ from sparktree import DataError
 from sparktree.counts.vectors import read_vectors
 from sparktree.learn.frames import load_frame
 from sparktree.ml.estimators import CARTClassifier
+from sparktree.spark.parquet_scan import row_groups
 from sparktree.tree.values import SPARSE
 from tests.judges.verdict import assert_agrees, fit, judge_of
 from tests.learn.ways import CRAMPED, EVERY_WAY, FULL_TREE, assert_identical
@@ -80,9 +81,18 @@ def test_defaults_give_the_tree_of_the_slots_as_columns_when_memory_is_short(est
         np.testing.assert_allclose(tree.predict_proba(frame), wanted.predict_proba(spelt_out(frame)))
 
 
-@pytest.mark.parametrize("way", [{}, {"maxLocalRows": 150, "stagingDir": "cache"}], ids=["held", "counted"])
+@pytest.mark.parametrize(
+    ("way", "is_saved"),
+    [
+        ({}, False),
+        ({}, True),
+        ({"maxLocalRows": 150, "stagingDir": "cache"}, False),
+        ({"maxLocalRows": 150}, True),
+    ],
+    ids=["held", "held from Parquet", "counted", "counted from Parquet"],
+)
 @pytest.mark.parametrize("n_full", [6, 100], ids=["mostly zeros", "mostly not"])
-def test_spark_gives_the_same_tree_when_partitions_differ_in_density(spark, way, n_full):
+def test_spark_gives_the_same_tree_when_partitions_differ_in_density(spark, tmp_path, way, is_saved, n_full):
     frame = made_up(2, 300)
     frame["v"] = [v + 1 if i >= len(frame) - n_full else v for i, v in enumerate(frame.v)]
 
@@ -93,9 +103,13 @@ def test_spark_gives_the_same_tree_when_partitions_differ_in_density(spark, way,
 
     rows = [(float(x), vector(v), str(word), int(y)) for x, v, word, y in frame.itertuples(index=False)]
     parts = (spark.createDataFrame(part, list(frame)).coalesce(1) for part in (rows[:-6], rows[-6:]))
-    params = {"labelCol": "y", "maxDepth": 3}
+    table, params = next(parts).union(next(parts)), {"labelCol": "y", "maxDepth": 3}
+    if is_saved:
+        table.write.parquet(str(tmp_path / "rows"))
+        table = spark.read.parquet(str(tmp_path / "rows"))
+        assert len(row_groups(table, table.columns)) == 2
 
-    tree = fit("CARTClassifier", next(parts).union(next(parts)), params, **way)
+    tree = fit("CARTClassifier", table, params, **way)
 
     assert tree.n_leaves > 1
     assert_identical(tree, fit("CARTClassifier", frame, params))

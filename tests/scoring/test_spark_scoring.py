@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from sparktree.errors import SchemaError
 from sparktree.export.reasons import row_reasons
 from sparktree.export.scored import Outputs, vector_slots
+from sparktree.spark import scoring_inputs
 from sparktree.spark.scoring import transform
 from sparktree.spark.scoring_constants import Constants
 from sparktree.tree.forest import RULE, Forest, offsets
@@ -163,9 +164,11 @@ def test_a_wide_table_scores(load):
     check(random_tree(0, columns=columns, splits=200), rows, load(rows))
 
 
-def test_dense_sparse_and_null_vectors_and_arrays_score(spark):
-    slots = [(Feature(name, "number", slot=i), [-0.5, 0, 1.5], None) for name in "vw" for i in range(3)]
-    tree = random_tree(4, columns=[*slots, COLUMNS["float"]], splits=30)
+@pytest.mark.parametrize(("most_expanded", "algorithm"), [(3, "cart"), (2, "cart"), (2, "c45")])
+def test_dense_sparse_and_null_vectors_and_arrays_score(spark, monkeypatch, most_expanded, algorithm):
+    monkeypatch.setattr(scoring_inputs, "_MOST_EXPANDED_SLOTS", most_expanded)
+    slots = [(Feature(name, "number", slot=i), [-0.5, 0, 1.5], None) for name in "wv" for i in range(3)]
+    tree = random_tree(4, algorithm=algorithm, columns=[*slots, COLUMNS["float"]], splits=30)
     cells = np.random.default_rng(0).choice([-1, 0, 0, 2, np.nan], (60, 3)).tolist()
     vectors = [
         DenseVector(c) if i % 2 else Vectors.sparse(3, {k: x for k, x in enumerate(c) if x})
