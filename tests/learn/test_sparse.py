@@ -91,7 +91,7 @@ def test_defaults_give_the_tree_of_the_slots_as_columns_when_memory_is_short(est
     ],
     ids=["held", "held from Parquet", "counted", "counted from Parquet"],
 )
-@pytest.mark.parametrize("n_full", [6, 100], ids=["mostly zeros", "mostly not"])
+@pytest.mark.parametrize("n_full", [3, 100], ids=["mostly zeros", "mostly not"])
 def test_spark_gives_the_same_tree_when_partitions_differ_in_density(spark, tmp_path, way, is_saved, n_full):
     frame = made_up(2, 300)
     frame["v"] = [v + 1 if i >= len(frame) - n_full else v for i, v in enumerate(frame.v)]
@@ -102,8 +102,8 @@ def test_spark_gives_the_same_tree_when_partitions_differ_in_density(spark, tmp_
         return Vectors.dense(v) if v[1] else SparseVector(WIDTH, np.flatnonzero(v), v[v != 0])
 
     rows = [(float(x), vector(v), str(word), int(y)) for x, v, word, y in frame.itertuples(index=False)]
-    parts = (spark.createDataFrame(part, list(frame)).coalesce(1) for part in (rows[:-6], rows[-6:]))
-    table, params = next(parts).union(next(parts)), {"labelCol": "y", "maxDepth": 3}
+    parts = spark.sparkContext.parallelize([rows[:-3], rows[-3:]], 2).flatMap(iter)
+    table, params = spark.createDataFrame(parts, list(frame)), {"labelCol": "y", "maxDepth": 3}
     if is_saved:
         table.write.parquet(str(tmp_path / "rows"))
         table = spark.read.parquet(str(tmp_path / "rows"))
