@@ -6,8 +6,6 @@ import unicodedata
 from contextlib import suppress
 from typing import Any
 
-from pyspark.sql.types import BooleanType, NumericType
-
 from sparktree.cli.job import Job
 from sparktree.cli.parsing import Options
 from sparktree.errors import ParameterError
@@ -15,7 +13,7 @@ from sparktree.ml.estimators import C45Classifier, CARTClassifier, CARTRegressor
 from sparktree.spark.files.text.records import ROW_NUMBERS
 from sparktree.spark.files.text.survey import Expected
 from sparktree.spark.tables import shaping
-from sparktree.spark.tables.table import Table, names_of, schema_of
+from sparktree.spark.tables.table import Table, names_of
 from sparktree.tree.columns import find_column
 from sparktree.tree.fitted import FittedTree
 
@@ -50,7 +48,7 @@ def spark_parameters(options: Options) -> list[str]:
 def read_labelled(job: Job, estimator: TreeEstimator) -> tuple[Table, list[str]]:
     """The table, and its columns that are not to be learned from.
 
-    Sets the estimator's label, and the keys of its parameters by class, to those of the table.
+    Sets the estimator's label to that of the table.
     """
     options = job.options
     chosen = {name.casefold() for name in estimator.getInputCols() or ()}
@@ -68,11 +66,6 @@ def read_labelled(job: Job, estimator: TreeEstimator) -> tuple[Table, list[str]]
     sources = shaping.label_sources(options.label, options.derive) if is_made else set()
     table, label = shaping.with_label(table, options.label, job.session)
     estimator.setParams(labelCol=label)
-    by_class = [name for name in ("classWeight", "priors", "lossMatrix") if name in options.param]
-    if by_class:
-        kind = schema_of(table)[names_of(table).index(label)].dataType
-        if isinstance(kind, NumericType | BooleanType):
-            estimator.setParams(**{name: _with_plain_keys(estimator.getOrDefault(name)) for name in by_class})
     return table, _left_out(job, names_of(table), estimator, sources)
 
 
@@ -124,10 +117,3 @@ def _typed(name: str, value: Any) -> Any:
         with suppress(ValueError, SyntaxError, TypeError):
             return read(value)
     return value
-
-
-def _with_plain_keys(value: Any) -> Any:
-    """JSON and TOML have only text for keys, but these classes are numbers or booleans."""
-    if not isinstance(value, dict):
-        return value
-    return {_typed("", key): _with_plain_keys(item) for key, item in value.items()}

@@ -112,7 +112,7 @@ def _keep_in_windows(layout: Layout, first: int, count: int, strip: Strip, size:
         half = np.uint32(span >> 1)
         for i in range(size):
             strip.bins[i] += half * (lows[strip.bins[i] + half] <= strip.values[i])
-        span -= half
+        span -= span >> 1
     for i in range(size):
         value, window = strip.values[i], strip.bins[i]
         if (lows[window] <= value) & (value <= highs[window]):

@@ -47,10 +47,10 @@ def _find_moments(
         rows[slot] += 1
         totals[slot, 0] += weight
         totals[slot, 2] += weight * (labels[row] - totals[slot, 1])
-    for slot in range(len(rows)):
-        if rows[slot]:
-            totals[slot, 1] += totals[slot, 2] / totals[slot, 0]
-            totals[slot, 2] = 0
+    for at in range(len(rows)):
+        if rows[at]:
+            totals[at, 1] += totals[at, 2] / totals[at, 0]
+            totals[at, 2] = 0
     for i in range(len(visits.row)):
         if slots[visits.node[i]] < 0:
             continue

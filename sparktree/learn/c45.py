@@ -12,6 +12,7 @@ from sparktree.learn import notes
 from sparktree.learn.c45_growth import C45Growth
 from sparktree.learn.c45_nodes import class_weights, information, weights_of
 from sparktree.learn.c45_pruning import Pruner
+from sparktree.learn.describe import Grown
 from sparktree.learn.grower import Grower, log, plant
 from sparktree.learn.settings import Settings
 from sparktree.learn.source import Source
@@ -51,37 +52,32 @@ def training_values(source: Source, features: ndarray, limits: ndarray) -> ndarr
     return source.run(greatest).values + 0.0 if len(limits) else limits
 
 
-class C45Fit:
-    def __init__(self, grower: Grower, data: TrainingSet, settings: Settings) -> None:
-        self.grower, self.data, self.growth = grower, data, growth_of(data, settings)
+def fit_c45(grower: Grower, data: TrainingSet, settings: Settings) -> Grown:
+    source, growth = grower.source, growth_of(data, settings)
+    forest = plant(source, data.n_totals, [-1])
+    is_open = growth.still_open(forest, ROOT)
+    grower.descend(forest, is_open, growth, "Growing")
+    was_split = len(forest) > 1
+    log.info("Pruning")
+    growth.pruner.prune(source, forest, ROOT)
+    forest = forest.extract(ROOT)
+    rules = forest.rules
+    cuts = rules["n_levels"] == 0
+    rules["threshold"][cuts] = training_values(source, rules["feature"][cuts], rules["threshold"][cuts])
+    remarks = () if len(forest) > 1 else (notes.why_one_c45_leaf(growth, forest, was_split),)
+    root_impurity = float(information(forest.totals[:1])[0]) or 1.0
+    return Grown(_fitted(data, forest.copy(), root_impurity, remarks), growth, forest, root_impurity)
 
-    def fit(self) -> FittedTree:
-        source, growth = self.grower.source, self.growth
-        forest = plant(source, self.data.n_totals, [-1])
-        is_open = growth.still_open(forest, ROOT)
-        self.grower.descend(forest, is_open, growth, "Growing")
-        was_split = len(forest) > 1
-        log.info("Pruning")
-        growth.pruner.prune(source, forest, ROOT)
-        self.forest = forest.extract(ROOT)
-        rules = self.forest.rules
-        cuts = rules["n_levels"] == 0
-        rules["threshold"][cuts] = training_values(source, rules["feature"][cuts], rules["threshold"][cuts])
-        remarks = () if len(self.forest) > 1 else (notes.why_one_c45_leaf(growth, self.forest, was_split),)
-        return self._fitted(self.forest.copy(), remarks)
 
-    def _fitted(self, forest: Forest, remarks: tuple[str, ...]) -> FittedTree:
-        nodes, weights = forest.nodes, weights_of(forest.totals)
-        self.root_impurity = float(information(forest.totals[:1])[0]) or 1.0
-        nodes["gain"] = np.maximum(nodes["gain"], 0) / self.root_impurity
-        answers = class_weights(forest.totals) / np.where(weights > 0, weights, 1)[:, None]
-        parents = forest.parents(np.arange(len(forest)))
-        for depth, generation in enumerate(forest.generations(ROOT)):
-            nodes["depth"][generation] = depth  # raising moved some up
-            if depth:
-                empty = generation[weights[generation] < DUST]
-                answers[empty] = answers[parents[empty]]
-        nodes["share"][1:] = np.where(weights >= DUST, weights / np.maximum(weights[parents], DUST), 0)[1:]
-        return FittedTree(
-            "c45", self.data.features, self.data.label, forest, answers, Summary(0, notes=remarks)
-        )
+def _fitted(data: TrainingSet, forest: Forest, root_impurity: float, remarks: tuple[str, ...]) -> FittedTree:
+    nodes, weights = forest.nodes, weights_of(forest.totals)
+    nodes["gain"] = np.maximum(nodes["gain"], 0) / root_impurity
+    answers = class_weights(forest.totals) / np.where(weights > 0, weights, 1)[:, None]
+    parents = forest.parents(np.arange(len(forest)))
+    for depth, generation in enumerate(forest.generations(ROOT)):
+        nodes["depth"][generation] = depth  # raising moved some up
+        if depth:
+            empty = generation[weights[generation] < DUST]
+            answers[empty] = answers[parents[empty]]
+    nodes["share"][1:] = np.where(weights >= DUST, weights / np.maximum(weights[parents], DUST), 0)[1:]
+    return FittedTree("c45", data.features, data.label, forest, answers, Summary(0, notes=remarks))

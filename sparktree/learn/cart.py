@@ -11,6 +11,7 @@ from sparktree.errors import ParameterError
 from sparktree.learn import notes
 from sparktree.learn.cart_growth import CartGrowth
 from sparktree.learn.complexity import CpTable, cp_table, prune
+from sparktree.learn.describe import Grown
 from sparktree.learn.grower import Grower, plant
 from sparktree.learn.objective import Classification, Objective, Regression
 from sparktree.learn.settings import Settings
@@ -86,14 +87,14 @@ def _directions(data: TrainingSet, settings: Settings) -> ndarray:
 class CartFit:
     def __init__(self, grower: Grower, data: TrainingSet, settings: Settings) -> None:
         self.grower, self.data, self.settings = grower, data, settings
-        self.is_automatic = settings.cp == "auto" and settings.pruning != "none"
-        self.cp = float(np.clip(1 / data.n_rows, 1e-7, 1e-5)) if settings.cp == "auto" else float(settings.cp)
         self.prunes = settings.pruning != "none"
-        self.cp = self.cp if self.prunes else 0.0
+        self.is_automatic = self.prunes and settings.cp == "auto"
+        lowest_cp = np.clip(1 / data.n_rows, 1e-7, 1e-5) if settings.cp == "auto" else settings.cp
+        self.cp = float(lowest_cp) if self.prunes else 0.0
         self.notes: list[str] = []
-        _directions(data, settings)
+        _directions(data, settings)  # refuses bad constraints before any pass
 
-    def fit(self) -> FittedTree:
+    def fit(self) -> Grown:
         folds = self._folds()
         allowed = (
             self._useful_features(folds) if self.is_automatic else np.ones(len(self.data.features), bool)
@@ -115,12 +116,12 @@ class CartFit:
             forest.make_leaves(np.flatnonzero(forest.nodes["strength"] <= table.cp[chosen] + TIE))
         forest = forest.extract(ROOT)
         growth.surrogates.find_postponed(self.grower, forest)
-        self.growth, self.forest = growth, forest.extract(ROOT)
-        if len(self.forest) == 1:
+        forest = forest.extract(ROOT)
+        if len(forest) == 1:
             self.notes.append(
-                notes.why_one_cart_leaf(growth, self.forest, table, self.settings, self.is_automatic)
+                notes.why_one_cart_leaf(growth, forest, table, self.settings, self.is_automatic)
             )
-        return self._fitted(table, columns, chosen)
+        return self._fitted(growth, forest, table, columns, chosen)
 
     def _folds(self) -> list[int]:
         codebook, n_rows = self.data.codebook, self.data.n_rows
@@ -172,11 +173,13 @@ class CartFit:
             self.notes.append(notes.left_out_by_validation(self.data, trials[best], errors[0], errors[best]))
         return trials[best]
 
-    def _fitted(self, table: CpTable, columns: dict[str, ndarray], chosen: int) -> FittedTree:
-        forest, objective, data = self.forest.copy(), self.growth.objective, self.data
+    def _fitted(
+        self, growth: CartGrowth, grown: Forest, table: CpTable, columns: dict[str, ndarray], chosen: int
+    ) -> Grown:
+        forest, objective, data = grown.copy(), growth.objective, self.data
         answers = objective.answers(forest, np.arange(len(forest)))
-        self.root_impurity = float(objective.impurities(forest.totals[:1])[0]) or 1.0
-        forest.nodes["gain"] /= self.root_impurity
+        root_impurity = float(objective.impurities(forest.totals[:1])[0]) or 1.0
+        forest.nodes["gain"] /= root_impurity
         if not data.n_classes:
             forest.totals[:, 2] = np.sqrt(forest.totals[:, 2] / forest.totals[:, 0])
             forest.totals[:, 1:2] = answers
@@ -191,9 +194,10 @@ class CartFit:
             "cart", data.features, data.label, forest, answers, Summary(0, notes=tuple(self.notes))
         )
         is_pruned = self.prunes or chosen < len(table.cp) - 1
-        return replace(
+        tree = replace(
             tree,
             losses=objective.losses,
             cp=float(table.cp[chosen]) if is_pruned else None,
             cp_columns={name: column[shown] for name, column in columns.items()},
         )
+        return Grown(tree, growth, grown, root_impurity)

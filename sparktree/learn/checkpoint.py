@@ -11,8 +11,8 @@ from numpy import ndarray
 from pyarrow import fs
 
 from sparktree import __version__
-from sparktree.counts.folders import open_folder
 from sparktree.errors import ParameterError
+from sparktree.learn.folders import work_folder
 from sparktree.learn.settings import Settings
 from sparktree.learn.training_set import TrainingSet
 from sparktree.tree.forest import Forest
@@ -47,7 +47,7 @@ class Checkpoint:
     def of(cls, data: TrainingSet, settings: Settings) -> "Checkpoint":
         if not settings.checkpoint_dir:
             return cls()
-        return cls(*open_folder(settings.checkpoint_dir, "checkpointDir"), _fingerprint(data, settings))
+        return cls(*work_folder(settings.checkpoint_dir, "checkpointDir"), _fingerprint(data, settings))
 
     @property
     def _path(self) -> str:

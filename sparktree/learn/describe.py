@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -14,15 +15,24 @@ from sparktree.learn.cart_growth import CartGrowth
 from sparktree.learn.grower import best_first, log, midpoints, rules_of
 from sparktree.learn.source import Source
 from sparktree.learn.training_set import TrainingSet
+from sparktree.tree.fitted import FittedTree
 from sparktree.tree.forest import Forest
 from sparktree.tree.nodes import Detail, Rival, read_rule
 
 MOST_SPLITS, N_RIVALS, N_BINS = 1000, 4, 20
 
 
-def describe(
-    source: Source, data: TrainingSet, growth: CartGrowth | C45Growth, forest: Forest, root_impurity: float
-) -> dict[int, Detail]:
+class Grown(NamedTuple):
+    """A fitted tree, and what it takes to search its nodes again."""
+
+    tree: FittedTree
+    growth: CartGrowth | C45Growth
+    forest: Forest  # the tree's, with the totals that it was grown with
+    root_impurity: float
+
+
+def describe(source: Source, data: TrainingSet, grown: Grown) -> dict[int, Detail]:
+    _, growth, forest, root_impurity = grown
     inner = forest.inner(np.arange(len(forest)))
     weights = forest.totals[inner, : data.n_classes or 1].sum(axis=1)
     nodes = np.sort(inner[np.argsort(-weights, kind="stable")[:MOST_SPLITS]])
@@ -30,7 +40,11 @@ def describe(
         return {}
     log.info("Describing %d splits", len(nodes))
     features = forest.splits(nodes)["feature"]
-    rivals = _rivals(source, forest, nodes, growth.question(forest, nodes), root_impurity)
+    rivals = [
+        each
+        for batch in source.batches(forest, nodes)
+        for each in _rivals(source, forest, batch, growth.question(forest, batch), root_impurity)
+    ]
     histograms = Histograms(forest, nodes, features[:, None], data.n_levels > 0)
     lowest, highest = source.run(histograms.ranges).values
     edges = [

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sparktree.learn.c45 import C45Fit
+from sparktree.learn.c45 import fit_c45
 from sparktree.learn.cart import CartFit, draws_folds
 from sparktree.learn.checkpoint import Checkpoint
 from sparktree.learn.describe import describe
@@ -16,12 +16,11 @@ from sparktree.tree.fitted import FittedTree, Summary
 
 def fit(source: Source, data: TrainingSet, settings: Settings) -> FittedTree:
     grower = Grower(source, Checkpoint.of(data, settings))
-    fitting = (CartFit if settings.algorithm == "cart" else C45Fit)(grower, data, settings)
-    tree = fitting.fit()
-    if settings.describe_splits:
-        tree = replace(
-            tree, details=describe(source, data, fitting.growth, fitting.forest, fitting.root_impurity)
-        )
+    is_cart = settings.algorithm == "cart"
+    grown = CartFit(grower, data, settings).fit() if is_cart else fit_c45(grower, data, settings)
+    tree = (
+        replace(grown.tree, details=describe(source, data, grown)) if settings.describe_splits else grown.tree
+    )
     notes = (*tree.summary.notes, *cautions(tree, data, draws_folds(settings)))
     summary = Summary(data.survey.rows_read, dict(sorted(data.survey.left_out.items())), notes)
     grower.checkpoint.discard()

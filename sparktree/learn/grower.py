@@ -11,7 +11,7 @@ from sparktree.counts.question import Picks
 from sparktree.counts.tally import Tally
 from sparktree.errors import LimitError
 from sparktree.learn.checkpoint import Checkpoint
-from sparktree.learn.source import CountedLevel, Source, Step, pack_nodes
+from sparktree.learn.source import CountedLevel, Source, Step
 from sparktree.tree.forest import NODE, RULE, Forest, offsets, spans
 
 log = logging.getLogger("sparktree")
@@ -31,7 +31,7 @@ class Grower:
             small, nodes = np.r_[small, nodes[is_small]], nodes[~is_small]
             if len(nodes):
                 log.info("%s: depth %d, %s", purpose, forest.nodes["depth"][nodes[0]], _sizes(forest, nodes))
-                batches = pack_nodes(nodes, np.ones(len(nodes)), self.source.nodes_at_once(forest))
+                batches = self.source.batches(forest, nodes)
                 nodes = np.concatenate([step(CountedLevel(self.source, forest, batch)) for batch in batches])
                 self.checkpoint.save(forest, nodes, small)
         if len(small):

@@ -100,10 +100,11 @@ class Source(ABC):
     def search(self, forest: Forest, nodes: ndarray, question: Question, shortlist: int = 1) -> CountedSearch:
         return CountedSearch(self.run, self.spread, self.room.budget, forest, nodes, question, shortlist)
 
-    def nodes_at_once(self, forest: Forest) -> int:
+    def batches(self, forest: Forest, nodes: ndarray) -> list[ndarray]:
         """A counted search keeps two cells and some scores for every feature of every node."""
         tile_bytes = 8 * forest.totals.shape[1] + 160
-        return max(self.room.budget // 4 // (tile_bytes * len(self.spread.n_levels)), 1)
+        most = self.room.budget // 4 // (tile_bytes * len(self.spread.n_levels))
+        return pack_nodes(nodes, np.ones(len(nodes)), most)
 
     def count_ends(self, forest: Forest, ends: ndarray, inner: ndarray, finds_strays: bool = False) -> Ends:
         """The rows that come to each of `ends`, then those that stop at each of `inner`."""

@@ -156,7 +156,7 @@ class _Load:
         n_tasks = min(len(groups), max(n_slots, ceil(n_bytes / _TASK_BYTES[1])))
 
         def read(batches: Iterator[pa.RecordBatch], post: Post) -> Iterator[Message]:
-            own = [group for first in messages.numbers(batches) for group in groups[first::n_tasks]]
+            own = messages.share(groups, n_tasks, batches)
             return loader.send((arrays for group in own for arrays in regrouped(group.batches(size))), post)
 
         return messages.numbered(self.table.sparkSession, n_tasks), read

@@ -8,8 +8,8 @@ import gc
 import pickle
 import sys
 import zipimport
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sparktree.errors import SparktreeError
 
+Item = TypeVar("Item")
 Message = tuple[int, pa.Buffer]  # a key and a body
 PIECE_BYTES = 1024
 WHOLE = 1 << 30  # a piece size for messages that only the driver reads
@@ -59,6 +60,11 @@ def numbered(spark: SparkSession, n_tasks: int) -> DataFrame:
 def numbers(batches: Iterable[pa.RecordBatch]) -> list[int]:
     """A task's part of a `numbered` table."""
     return [number for batch in batches for number in batch.column(0).to_pylist()]
+
+
+def share(items: Sequence[Item], n_tasks: int, batches: Iterable[pa.RecordBatch]) -> list[Item]:
+    """The items that fall to the task with this part of a `numbered` table."""
+    return [item for first in numbers(batches) for item in items[first::n_tasks]]
 
 
 def task_context() -> TaskContext:

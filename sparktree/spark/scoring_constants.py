@@ -15,7 +15,7 @@ from pyspark.sql.types import ArrayType
 
 _SMALL_BYTES = 64_000
 _MOST_SUBQUERY_BYTES = 64_000_000  # every task reads them, and the driver's JVM holds a few copies
-_MOST_LOOP_BYTES = 6_000_000  # every task unpacks them cell by cell
+_MOST_LOOP_BYTES = 4_000_000  # every task unpacks them cell by cell
 _MOST_PRINTED_BYTES = 1_000_000  # Spark keeps the text of its last 1,000 plans, which a stream soon reaches
 _PRINTED_FIELDS = 12  # of a struct, by spark.sql.debug.maxToStringFields
 

@@ -11,7 +11,7 @@ import numpy as np
 from sparktree.tree.fitted import ROOT
 from sparktree.tree.forest import BLEND, Forest, offsets, spans
 
-LOW, HIGH, MISSING, N_EXITS = range(4)
+MISSING, N_EXITS = 2, 3  # a step's exits are for a low value, a high one and a missing one
 
 
 @dataclass(frozen=True)

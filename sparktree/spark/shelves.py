@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from sparktree.counts.blocks import Block
-from sparktree.counts.folders import open_folder
+from sparktree.learn.folders import work_folder
 from sparktree.spark import messages
 from sparktree.spark.messages import PIECE_BYTES, WHOLE, Message
 
@@ -50,7 +50,7 @@ class Folder(Post):
 
     @classmethod
     def inside(cls, location: str) -> "Folder":
-        files, parent = open_folder(location, "stagingDir")
+        files, parent = work_folder(location, "stagingDir")
         path = f"{parent}/sparktree-{uuid.uuid4().hex}"
         files.create_dir(path)
         return cls(files, path)
@@ -158,15 +158,28 @@ class FolderShelf(Shelf):
         folder = self.folder
         names = list(messages.collected(messages.sent(table, lambda batches: task(batches, folder), WHOLE)))
         self.names = [body.to_pybytes() for key, body in names if key == BLOCK]
-        return messages.merged(folder.unwrap(body) for key, body in names if key == REPORT)
+        return self._merged([body.to_pybytes() for key, body in names if key == REPORT])
+
+    def _merged(self, names: list[bytes]) -> Any:
+        """There is a report for each partition of the input, so tasks read them if they are many."""
+        folder, n_tasks = self.folder, ceil(len(names) / _MERGED_BY_A_TASK)
+
+        def merge(own: Iterable[bytes]) -> Any:
+            return messages.merged(folder.unwrap(pa.py_buffer(name)) for name in own)
+
+        def task(batches: Iterator[pa.RecordBatch]) -> Iterator[Message]:
+            own = messages.share(names, n_tasks, batches)
+            yield REPORT, messages.outcome(lambda: merge(own))
+
+        if n_tasks <= 1:
+            return merge(names)
+        return gathered(messages.sent(messages.numbered(self.spark, n_tasks), task, PIECE_BYTES), n_tasks)
 
     def scan(self, task: Task, piece: int = PIECE_BYTES) -> DataFrame:
         folder, names, n_tasks = self.folder, self.names, self.n_tasks
 
         def read(batches: Iterator[pa.RecordBatch]) -> Iterable[Message]:
-            return task(
-                folder.blocks(name for first in messages.numbers(batches) for name in names[first::n_tasks])
-            )
+            return task(folder.blocks(messages.share(names, n_tasks, batches)))
 
         return messages.sent(messages.numbered(self.spark, n_tasks), read, piece)
 

@@ -5,6 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks import workloads
+from sparktree.spark import shelves
+from sparktree.spark.machines import Machines
 from tests.judges.random_cases import random_table
 from tests.judges.verdict import fit
 from tests.learn.ways import CRAMPED, assert_identical, assert_same_fit, to_spark, workload
@@ -30,6 +32,26 @@ def test_unweighted_classes_give_the_same_json_on_any_partitions(spark, n_partit
     found = fit("CARTClassifier", to_spark(spark, frame, n_partitions), params, **way)
 
     assert len(frame) < 200 and wanted.n_leaves > 4
+    assert_identical(found, wanted)
+
+
+def test_tasks_merge_the_surveys_of_many_staged_partitions(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(Machines, "of", lambda _: Machines(2, 1, shared_folder=None))  # as on a cluster
+    monkeypatch.setattr(shelves, "_MERGED_BY_A_TASK", 2)
+    frame = random_table(np.random.default_rng(5), 140, n_classes=3, gaps=True)
+    params = {"labelCol": "y", "cp": 0.002, "maxDepth": 2}
+
+    found = fit("CARTClassifier", to_spark(spark, frame, 10), params, stagingDir=str(tmp_path))
+
+    assert_identical(found, fit("CARTClassifier", frame, params))
+
+
+def test_descriptions_are_the_same_when_memory_is_short():
+    frame, params = workload("wide", 200), {"labelCol": "y", "pruning": "none", "describeSplits": True}
+
+    found, wanted = (fit("CARTClassifier", frame, params, maxMemoryInMB=size) for size in (1, 640))
+
+    assert len(wanted.details) > 2
     assert_identical(found, wanted)
 
 

@@ -8,6 +8,7 @@ from sparktree.errors import LimitError
 from sparktree.tree.columns import ordered_values
 from tests.scoring.reference import REFERENCE, reference_case
 from tests.scoring.trees import (
+    ANSWERS,
     AWKWARD,
     COLUMNS,
     chain,
@@ -48,16 +49,7 @@ def check(tree, rows):
         assert leaf == str(wanted) or (is_divided and not leaf)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"classes": (1, 2.5), "losses": [[0, 1], [5, 0]]},
-        {"classes": ()},
-        {"algorithm": "c45", "classes": (False, True)},
-        {"algorithm": "c45", "classes": ("<a>", "${x}", "it's"), "thresholds": [1, 0, 2]},
-    ],
-    ids=["losses", "regression", "c45", "thresholds"],
-)
+@pytest.mark.parametrize("options", ANSWERS.values(), ids=ANSWERS)
 def test_every_type_and_rule_gives_the_trees_answers(options):
     check(random_tree(len(str(options)), columns=PLAIN, splits=50, **options), random_rows(300, PLAIN))
 

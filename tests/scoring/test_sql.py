@@ -10,6 +10,7 @@ from sparktree.tree.schema import Feature
 from tests.scoring import engines
 from tests.scoring.reference import REFERENCE, reference_case
 from tests.scoring.trees import (
+    ANSWERS,
     AWKWARD,
     COLUMNS,
     balanced,
@@ -54,17 +55,10 @@ def check(run, dialect):
     return check
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"classes": (1, 2.5), "losses": [[0, 1], [5, 0]]},
-        {"classes": ()},
-        {"algorithm": "c45", "classes": (False, True)},
-        {"algorithm": "c45", "classes": ("", "${x}", "it's\n"), "thresholds": [1, 0, 2]},
-    ],
-    ids=["losses", "regression", "c45", "thresholds"],
-)
+@pytest.mark.parametrize("options", ANSWERS.values(), ids=ANSWERS)
 def test_every_type_and_rule_gives_the_trees_answers(check, options):
+    if "thresholds" in options:
+        options = options | {"classes": ("", "${x}", "it's\n")}
     check(random_tree(len(str(options)), splits=50, **options), random_rows(1000))
 
 

@@ -116,6 +116,14 @@ def leaf(rng, n_classes=2):
     return {"rows": 9, "answer": (counts / counts.sum()).tolist(), "counts": counts.tolist()}
 
 
+ANSWERS = {  # options of random_tree, for each way in which a tree comes to its answer
+    "losses": {"classes": (1, 2.5), "losses": [[0, 1], [5, 0]]},
+    "regression": {"classes": ()},
+    "c45": {"algorithm": "c45", "classes": (False, True)},
+    "thresholds": {"algorithm": "c45", "classes": ("<a>", "${x}", "it's"), "thresholds": [1, 0, 2]},
+}
+
+
 def random_tree(seed, algorithm="cart", classes=("no", "yes"), columns=None, splits=25, surrogates=3, **more):
     rng, columns = np.random.default_rng(seed), list(columns or COLUMNS.values())
     is_cart = algorithm == "cart"

@@ -9,7 +9,7 @@ from pyarrow import fs
 from sparktree.errors import ParameterError
 
 
-def open_folder(location: str, parameter: str) -> tuple[fs.FileSystem, str]:
+def work_folder(location: str, parameter: str) -> tuple[fs.FileSystem, str]:
     """The folder is made if it is not there."""
     try:
         if location.startswith("file:"):
