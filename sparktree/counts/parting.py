@@ -127,6 +127,14 @@ class Moves(NamedTuple):
         firsts = np.r_[0, np.cumsum(np.bincount(origins, minlength=n_old))].astype(np.int32)
         return cls(origins, slots, places, firsts)
 
+    @classmethod
+    def into_slots(cls, starts: ndarray) -> "Moves":
+        """For a list that mixes the visits of these slots. Each visit keeps its place."""
+        visits, slots = np.arange(starts[-1] + 1), np.arange(len(starts) - 1, dtype=np.int32)
+        return cls(
+            visits[:-1], slots.repeat(np.diff(starts)), visits[:-1].astype(np.uint32), visits.astype(np.int32)
+        )
+
     def apply(self, old: ndarray, new: ndarray, starts: ndarray) -> None:
         """To one sorted list, where each slot's entries are to begin at its start."""
         _split_in_many(old, new, self, starts.copy(), np.full(len(starts), -1))

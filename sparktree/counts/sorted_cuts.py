@@ -175,14 +175,18 @@ def best_cut(
     """As _walk_piece, over the whole tile. If it stops, LEFT is the left side."""
     cells, left, before, n_sums = scratch.cells, scratch.sums[LEFT], scratch.sums[BEFORE], tile.n_sums
     entries, size, target, stop = run.entries, chunk // _PIECES, visits.target, 0
-    if not stops:  # the cuts between chunks raise the floor cheaply
+    best, best_at = NO_GAIN, -1
+    # The cuts between chunks raise the floor cheaply. They count now: summed anew, one may round below it.
+    if not stops:
         clear(before, n_sums)
         for c in range(1, n_chunks):
             add(before, cells[c - 1], n_sums)
             stop = chunk_end(run, stop, chunk)
             if entries[stop] >= IS_NEW:
-                floor = max(floor, best_gain(scoring, tile, before, floor))
-    best, best_at, stop = NO_GAIN, -1, 0
+                gain = best_gain(scoring, tile, before, floor)
+                if gain >= floor:
+                    best, best_at, floor = gain, stop, gain
+    stop = 0
     clear(before, n_sums)
     for c in range(n_chunks):
         cell, first, stop = cells[c], stop, chunk_end(run, stop, chunk)

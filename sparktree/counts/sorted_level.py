@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import pairwise
 
 import numpy as np
 from numpy import ndarray
@@ -40,28 +41,33 @@ class SortedLevel:
     ) -> None:
         self.block, self.n_levels, self.forest, self.n_threads = block, n_levels, forest, n_threads
         self.visits = Visits.join(list(Route(forest, marked(forest, (nodes, ARRIVE))).visits(block)))
-        n_visits = len(self.visits.row)
-        self.nodes, self.starts = nodes, np.array([0, n_visits])
+        self.nodes, self.starts = nodes, np.array([0, len(self.visits.row)])
+        if len(nodes) > 1:
+            self.visits, self.starts, _ = grouped_by_slot(slots_of(forest, nodes), len(nodes), self.visits)
         self._step: tuple[ndarray, Visits, ndarray] | None = None
         self.dense = np.flatnonzero(block.values.place != SPARSE)  # the features of `order`
-        self.order = np.empty((len(self.dense), n_visits), np.uint32)
+        self.order = np.empty((len(self.dense), self.starts[-1]), np.uint32)
         is_odd = block.labels.take(self.visits.row) == 1
-
-        def sort(lists: ndarray) -> None:
-            keys = np.empty(n_visits, np.uint64)
-            for index in lists:
-                sort_visits(
-                    block.values, int(self.dense[index]), self.visits.row, is_odd, keys, self.order[index]
-                )
-
-        self.by_lists(sort)
+        self.by_lists(partial(self._sort, is_odd))
         self.sparse = in_threads(
-            lambda some: SparseList(block.values, some, self.visits.row, is_odd),
+            lambda some: SparseList(block.values, some, self.visits.row, is_odd, self.starts),
             _shares(np.flatnonzero(block.values.place == SPARSE), n_threads),
             n_threads,
         )
-        if len(nodes) > 1:
-            self._regroup(nodes, self.visits, np.arange(n_visits))
+
+    def _sort(self, is_odd: ndarray, lists: ndarray) -> None:
+        """Small nodes are sorted a batch at a time, and then parted."""
+        for first, stop in pairwise(_batches(self.starts)):
+            begin, end = self.starts[[first, stop]].tolist()
+            starts, keys = self.starts[first : stop + 1] - begin, np.empty(end - begin, np.uint64)
+            moves, rows = Moves.into_slots(starts) if stop - first > 1 else None, self.visits.row[begin:end]
+            for index, feature in zip(lists, self.dense[lists], strict=True):
+                out = self.order[index, begin:end]
+                sort_visits(self.block.values, feature, rows, is_odd[begin:end], keys, out)
+                if moves:
+                    moves.apply(out.copy(), out, starts)
+                if begin:
+                    out += begin
 
     def search(self, question: Question) -> "SortedOffers":
         target = question.target(self.forest, self.block, self.visits, self._step and self._step[0])
@@ -196,7 +202,8 @@ def _shares(ids: ndarray, count: int) -> list[ndarray]:
 
 def _batches(starts: ndarray) -> ndarray:
     """Where each batch of neighbouring nodes starts, and the end."""
-    return np.r_[np.flatnonzero(np.diff(starts[:-1] // _BATCH_VISITS, prepend=-1)), len(starts) - 1]
+    is_first = (np.diff(starts[:-1] // _BATCH_VISITS, prepend=-1) > 0) | (np.diff(starts) > _BATCH_VISITS)
+    return np.r_[np.flatnonzero(is_first), len(starts) - 1]
 
 
 @dataclass

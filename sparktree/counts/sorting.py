@@ -44,28 +44,31 @@ def _entry(key: int, previous: int, mask: int) -> np.uint32:
 
 
 @kernel
-def _unpack_keys(
-    values: Values, feature: int, rows: ndarray, mask: int, keys: ndarray, is_exact: bool, out: ndarray
-) -> bool:
-    """The visit took each key's low bits. Put right the few values that differ only there, or give up."""
+def _unpack_keys(mask: int, keys: ndarray, out: ndarray) -> None:
     out[0], later = _entry(keys[0], ~keys[0], mask), out[1:]
     for i in range(len(later)):
         later[i] = _entry(keys[i + 1], keys[i], mask)
-    moves = 0
-    for i in range(0 if is_exact else len(keys)):
-        entry = out[i]
-        if entry < IS_MISSING:
-            value, at, before = value_of(values, feature, rows[entry & VISIT]), i, 0.0
-            while at:
-                before = value_of(values, feature, rows[out[at - 1] & VISIT])
-                if before <= value:
-                    break
-                out[at] = out[at - 1]
-                at -= 1
-            out[at] = entry | IS_NEW * np.uint32(at == 0 or before != value)
-            moves += i - at
-            if moves > 4 * len(keys):
-                return False
+
+
+@kernel
+def _mend_ties(values: Values, feature: int, rows: ndarray, entries: ndarray, numbers: ndarray) -> bool:
+    """The visit took each key's low bits. Put right the few values that differ only there, or give up."""
+    for i in range(len(entries)):
+        if min(entries[i], entries[min(i + 1, len(entries) - 1)]) < IS_MISSING:
+            numbers[i] = value_of(values, feature, rows[entries[i] & VISIT])
+    first = n_moves = 0
+    for i in range(len(entries)):
+        entry, value, at = entries[i], numbers[i], i
+        if entry >= IS_MISSING:
+            first = i
+            continue
+        while at > first and numbers[at - 1] > value:
+            entries[at], numbers[at] = entries[at - 1], numbers[at - 1]
+            at -= 1
+        entries[at], numbers[at] = entry | IS_NEW * np.uint32(at == first or numbers[at - 1] != value), value
+        n_moves += i - at
+        if n_moves > 4 * len(entries):
+            return False
     return True
 
 
@@ -76,7 +79,8 @@ def sort_visits(
     mask = np.uint64((2 << (len(rows) - 1).bit_length()) - 1)
     is_exact = _pack_keys(values, feature, rows, is_odd, mask, keys, keys.view(float))
     keys.sort()
-    if not _unpack_keys(values, feature, rows, mask, keys, is_exact, out):
+    _unpack_keys(mask, keys, out)
+    if not (is_exact or _mend_ties(values, feature, rows, out, keys.view(float))):
         column = values.column(feature)[rows]
         order = np.argsort(column)
         out[:] = entries_of(order, column[order], is_odd)

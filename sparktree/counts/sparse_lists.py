@@ -19,7 +19,9 @@ _BELOW_ZERO_BIT, _FEATURE_BIT = np.uint64(32), np.uint64(33)
 class SparseList:
     """Some features' entries, by node, feature and value. The high half of each names its feature."""
 
-    def __init__(self, values: Values, features: ndarray, rows: ndarray, is_odd: ndarray) -> None:
+    def __init__(
+        self, values: Values, features: ndarray, rows: ndarray, is_odd: ndarray, starts: ndarray
+    ) -> None:
         cells = values.sparse.cells(rows)
         cells = cells.take(np.isin(cells.features, features, kind="table"))
         order = np.argsort(cells.numbers)
@@ -32,6 +34,8 @@ class SparseList:
         )
         self.features, self.starts = features, np.array([0, len(entries)])
         self.sizes = np.bincount(cells.rows, minlength=len(rows)).astype(np.int32)  # [visit]
+        if len(starts) > 2:
+            self.move(Moves.into_slots(starts), starts)
 
     def move(self, moves: Moves, visit_starts: ndarray) -> None:
         sizes = np.empty(len(moves.places), np.int32)

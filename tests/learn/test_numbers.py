@@ -78,6 +78,17 @@ def test_c45_does_not_depend_on_the_scale_of_a_feature():
     assert [node.counts for node in trees[0].nodes] == [node.counts for node in trees[1].nodes]
 
 
+@pytest.mark.parametrize("n_low", [128, 256, 384, 512, 640])
+def test_the_best_cut_is_found_where_it_lies_between_two_chunks_of_rounded_sums(n_low):
+    for seed in range(10):
+        rng, x = np.random.default_rng(seed), np.arange(800.0)
+        frame = pd.DataFrame({"x": x, "y": 9 * (x >= n_low) + rng.random(800)})
+
+        tree = CARTRegressor(**FULL_TREE, maxDepth=1).fit(frame).tree
+
+        assert tree.nodes[0].split.threshold == n_low - 0.5
+
+
 def test_a_tree_over_1000_levels_deep_fits_prints_saves_and_scores(tmp_path):
     frame = pd.DataFrame({"x": np.arange(1100.0), "y": np.arange(1100.0) % 2})
 
