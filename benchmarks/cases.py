@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from benchmarks import contenders, fresh
 from benchmarks.contenders import MASTER, Contender, Fit, c45, cart, mllib_tree, on_pandas, on_spark, unpruned
 from benchmarks.tables import SHAPES
-from benchmarks.targets import FLAT_MEMORY, LOWER_LOSS, ONE_CORE, Target, costs_at_most, faster, within
+from benchmarks.targets import (
+    FLAT_MEMORY,
+    LOWER_LOSS,
+    NO_TARGET,
+    ONE_CORE,
+    Target,
+    costs_at_most,
+    faster,
+    within,
+)
 
 K, M = 1_000, 1_000_000
 
@@ -149,6 +158,14 @@ CASES = {
     "c45-5m": _large_c45(),
     "transform-10": _transform(10, 3),
     "transform-20": _transform(20, 2),
+    "scan": Case(
+        "dense",
+        10 * M,
+        [
+            Row(f"no model: {work}", contenders.scan(is_summed), None, NO_TARGET)
+            for work, is_summed in [("the sum of the features", True), ("every column", False)]
+        ],
+    ),
     "default-cp": _default_cp(),
     "default-10k": Case("dense", 10 * K, [Row("defaults", _ours(cart()), None, within(3))]),
     "surrogates": _surrogates(),

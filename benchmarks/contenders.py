@@ -196,6 +196,19 @@ def job(is_ours: bool) -> Contender:
     return Contender("sparktree" if is_ours else "MLlib", run, is_ours, warms_up=False)
 
 
+def scan(is_summed: bool) -> Contender:
+    """What Spark takes to read the table with no model, which no scoring can beat."""
+
+    def run(table: Table) -> Run:
+        with measured() as run:
+            rows = session().read.parquet(table.folder())
+            rows = rows.selectExpr(" + ".join(rows.drop("y").columns)) if is_summed else rows
+            rows.write.format("noop").mode("overwrite").save()
+        return run
+
+    return Contender("Spark alone", run, is_ours=True)
+
+
 @cache
 def _trained(fit: Fit, table: Table) -> Any:
     return fit(session().read.parquet(table.folder()), table)

@@ -1,4 +1,4 @@
-"""The made-up tables that are timed: the workloads, and shapes of data that nothing was tuned to."""
+"""The made-up tables that are timed: the workloads, and other shapes that data comes in."""
 
 import json
 import tempfile
@@ -40,17 +40,32 @@ def _classes(rng: np.random.Generator, n: int) -> pa.Table:
     return pa.table({f"x{i}": each for i, each in enumerate(x)} | {"y": 10.0 * row + column})
 
 
-def _sparse(rng: np.random.Generator, n: int) -> pa.Table:
-    """One Vector column of 500 slots, ten of them set."""
-    slots = (50 * np.arange(10) + 50 * rng.random((n, 10)) ** 3).astype(np.int32)
-    values, starts = rng.exponential(size=(n, 10)), np.arange(0, 10 * n + 1, 10)
-    score = (values * np.cos(slots)).sum(axis=1) + rng.logistic(size=n)
-    lists = [pa.ListArray.from_arrays(starts, each.ravel()) for each in (slots, values)]
-    parts = [np.zeros(n, np.int8), np.full(n, 500, np.int32), *lists]
+def _lists(rows: np.ndarray) -> pa.Array:
+    return pa.ListArray.from_arrays(np.arange(0, rows.size + 1, rows.shape[1]), rows.ravel())
+
+
+def _with_vectors(parts: list, labels: np.ndarray) -> pa.Table:
+    """As Spark saves a Vector column."""
     vectors = pa.StructArray.from_arrays(parts, ["type", "size", "indices", "values"])
     schema = StructType().add("features", VectorUDT()).add("y", "double")
     metadata = {"org.apache.spark.sql.parquet.row.metadata": json.dumps(schema.jsonValue())}
-    return pa.table({"features": vectors, "y": 1.0 * (score > 0)}, metadata=metadata)
+    return pa.table({"features": vectors, "y": labels}, metadata=metadata)
+
+
+def _vectors(rng: np.random.Generator, n: int) -> pa.Table:
+    """`dense`, assembled into one Vector column."""
+    *features, labels = workloads.dense(rng, n).values()
+    absent = pa.nulls(n, pa.int32()), pa.nulls(n, pa.list_(pa.int32()))
+    return _with_vectors([np.ones(n, np.int8), *absent, _lists(np.stack(features, 1, dtype=float))], labels)
+
+
+def _sparse(rng: np.random.Generator, n: int) -> pa.Table:
+    """One Vector column of 500 slots, ten of them set."""
+    slots = (50 * np.arange(10) + 50 * rng.random((n, 10)) ** 3).astype(np.int32)
+    values = rng.exponential(size=(n, 10))
+    score = (values * np.cos(slots)).sum(axis=1) + rng.logistic(size=n)
+    parts = [np.zeros(n, np.int8), np.full(n, 500, np.int32), _lists(slots), _lists(values)]
+    return _with_vectors(parts, 1.0 * (score > 0))
 
 
 SHAPES = {
@@ -59,6 +74,7 @@ SHAPES = {
     "skewed": _dense,
     "classes100": _classes,
     "integers": _integers,
+    "vectors": _vectors,
     "sparse": _sparse,
 }
 

@@ -9,7 +9,7 @@ from benchmarks.measuring import Result
 @dataclass(frozen=True)
 class Target:
     text: str
-    is_met: Callable[..., bool]  # given our result, and the peer's if the row has one
+    is_met: Callable[..., bool | None]  # given our result, and the peer's if the row has one
 
 
 def faster(times: float) -> Target:
@@ -28,6 +28,7 @@ def _grows_little(large: Result, small: Result) -> bool:
     return all(large.peak_mb[role] <= 1.2 * small.peak_mb[role] for role in ("driver", "worker"))
 
 
+NO_TARGET = Target("", lambda _: None)
 LOWER_LOSS = Target("lower loss", lambda ours, peer: ours.quality["loss"] < peer.quality["loss"])
 FLAT_MEMORY = Target("at most 1.2x Python's memory", _grows_little)
 ONE_CORE = Target("1 core, within 10%", lambda ours: ours.quality["cores"] <= 1.1)
