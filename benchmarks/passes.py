@@ -1,5 +1,6 @@
-"""Print the passes and bytes of each level of one fit: python -m benchmarks.passes [DATA_DIR]."""
+"""Print the passes and bytes of each level of one fit."""
 
+import argparse
 import logging
 import os
 import pickle
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from benchmarks.contenders import cart, session, unpruned
+from benchmarks.contenders import cart, not_a_plain_scan, session, unpruned
 from benchmarks.measuring import PROJECT
 from benchmarks.tables import Table
 from sparktree.spark.rows import SparkRows
@@ -39,8 +40,17 @@ class Stages(logging.Handler):
 def main() -> None:
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    table = Table(Path(sys.argv[1]) if sys.argv[1:] else PROJECT / "artifacts/tables", "dense", 10_000_000)
-    cart(**unpruned(maxLocalRows=2000))(session().read.parquet(table.sample.folder()), table)
+    parser = argparse.ArgumentParser("python -m benchmarks.passes", description=__doc__)
+    parser.add_argument("--data", type=Path, default=PROJECT / "artifacts/tables", metavar="DIR")
+    parser.add_argument("--cache", action="store_true", help="go through the JVM and Spark's cache")
+    arguments = parser.parse_args()
+    table = Table(arguments.data.resolve(), "dense", 10_000_000)
+
+    def fit(rows: Table, **params: Any) -> None:
+        plain = cart(**unpruned(stagingDir="cache" if arguments.cache else None, **params))
+        (not_a_plain_scan(plain) if arguments.cache else plain)(session().read.parquet(rows.folder()), rows)
+
+    fit(table.sample, maxLocalRows=50_000)
     log, seen, run = logging.getLogger("sparktree"), Stages(), SparkRows.run
     log.setLevel(logging.INFO)
     log.addHandler(seen)
@@ -54,7 +64,7 @@ def main() -> None:
         return result
 
     with patch.object(SparkRows, "run", watched):
-        cart(**unpruned(maxMemoryInMB=128))(session().read.parquet(table.folder()), table)
+        fit(table, maxMemoryInMB=128)
     ends = [stage.start for stage in seen.stages[1:]] + [time.perf_counter()]
     print("| Stage | Counting passes | Values passed over, MB | Summed results, MB | Seconds |")
     print("|---|---|---|---|---|")
