@@ -68,7 +68,7 @@ class Tree(FittedTree):
     def to_sql(self, dialect: str, table: str | Sequence[str] = "data", **options: Any) -> str:
         """A SELECT that adds the prediction to the columns of `table`.
 
-        The options are `probabilities`, `leaf` and `prefix`.
+        The options are `probabilities`, `leaf`, `prefix` and `columns`.
         """
         from sparktree.export.sql import tree_sql
 

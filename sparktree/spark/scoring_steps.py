@@ -12,6 +12,7 @@ from sparktree.tree.fitted import ROOT
 from sparktree.tree.forest import BLEND, Forest, offsets, spans
 
 MISSING, N_EXITS = 2, 3  # a step's exits are for a low value, a high one and a missing one
+_LAST_INT = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def compile_steps(forest: Forest, places: np.ndarray, n_levels: np.ndarray) -> S
     addresses, ends = np.argsort(order) << bits | step_places, (size + np.arange(2 * n_nodes)) << bits
     entries = ends[:n_nodes].copy()
     entries[owner[is_split]] = addresses[:n_rules][is_split]
-    address_type = np.int32 if ends[-1] < 2**31 else np.int64
+    address_type = np.int32 if ends[-1] <= _LAST_INT else np.int64
     return Steps(
         thresholds[order],
         np.concatenate([entries, ends, addresses])[targets[order]].astype(address_type),

@@ -13,7 +13,7 @@ from sparktree.ml.estimators import CARTClassifier
 from sparktree.spark.parquet_scan import row_groups
 from sparktree.tree.values import SPARSE
 from tests.judges.verdict import assert_agrees, fit, judge_of
-from tests.learn.ways import CRAMPED, EVERY_WAY, FULL_TREE, assert_identical
+from tests.learn.ways import CRAMPED, EVERY_WAY, FULL_TREE, assert_identical, assert_same_fit
 
 WIDTH = 24
 SETTINGS = {
@@ -67,6 +67,15 @@ def test_the_tree_is_the_brute_force_tree(estimator, params, seed):
 
         assert tree.n_leaves > 3
         assert_agrees(tree, judge, both)
+
+
+@pytest.mark.parametrize("estimator", ["CARTClassifier", "C45Classifier"])
+def test_vectors_of_only_zeros_change_nothing(estimator):
+    frame = made_up(0, 250).assign(v=[np.zeros(WIDTH)] * 250)
+    wanted = fit(estimator, frame.drop(columns="v"), {"labelCol": "y", "pruning": "none"})
+
+    for way in EVERY_WAY:
+        assert_same_fit(fit(estimator, frame, {"labelCol": "y", "pruning": "none"}, **way), wanted)
 
 
 @pytest.mark.parametrize("estimator", ["CARTClassifier", "C45Classifier"])

@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 from sparktree.errors import SchemaError
 from sparktree.export.reasons import row_reasons
 from sparktree.export.scored import Outputs, vector_slots
-from sparktree.spark import scoring_inputs
+from sparktree.spark import scoring_inputs, scoring_steps
 from sparktree.spark.scoring import transform
 from sparktree.spark.scoring_constants import Constants
 from sparktree.tree.forest import RULE, Forest, offsets
@@ -87,6 +87,13 @@ def test_every_type_and_rule_scores_in_the_jvm_as_the_tree_does(spark, load, ans
     rows = random_rows()
     with setting(spark, "spark.sql.ansi.enabled", ansi):
         check(random_tree(1, splits=60, **options), rows, load(rows))
+
+
+@pytest.mark.parametrize("algorithm", ["cart", "c45"])
+def test_addresses_too_large_for_an_int_score(load, monkeypatch, algorithm):
+    monkeypatch.setattr(scoring_steps, "_LAST_INT", 0)
+    rows = random_rows(200)
+    check(random_tree(3, algorithm=algorithm), rows, load(rows))
 
 
 def test_a_tree_too_large_for_a_query_goes_through_arrow(load, monkeypatch):
