@@ -64,9 +64,7 @@ def _sums(tree: FittedTree, ranks: list[int], top: int) -> dict[int, list[Term]]
         if (split := node.split) is None:
             end_at(at, gates)
         elif ranks[at] < min(ranks[top], _MOST_BRACKETS):
-            for place, terms in _sums(
-                tree, ranks, at
-            ).items():  # the rank falls, so this recursion is shallow
+            for place, terms in _sums(tree, ranks, at).items():  # shallow, because the rank falls
                 sums[place].append(Term(gates, terms))
         else:
             gate = gates.get(split.feature, Gate())
