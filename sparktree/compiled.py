@@ -89,8 +89,10 @@ def _without_collections() -> Iterator[None]:
 def kernel(function: Kernel) -> Kernel:
     """A compiled function that Python calls."""
     compiled = _compile(function)
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return compiled
     compiled.compile = _without_collections()(compiled.compile)
-    if _cache_folder() and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    if _cache_folder():
         compiled._cache = _Cache(function)
     return compiled
 

@@ -19,7 +19,8 @@ def by_position(table: DataFrame) -> DataFrame:
     return table.toDF(*(f"_{i}" for i in range(len(table.columns))))
 
 
-def _is_vector(data_type: DataType) -> bool:
+def is_vector_udt(data_type: DataType) -> bool:
+    """By name, as pyspark.ml and pyspark.mllib each have one."""
     return type(data_type).__name__ == "VectorUDT"
 
 
@@ -35,7 +36,7 @@ class TableColumns:
     def selected(self, names: Sequence[str]) -> DataFrame:
         """In forms that Arrow carries and `Packer` takes."""
         table = by_position(self.table)
-        if any(_is_vector(self._type(name)) for name in names):
+        if any(is_vector_udt(self._type(name)) for name in names):
             return table.select(*(self._column(name) for name in names))
         return table.selectExpr(*map(self._expression, names))  # one call to the JVM, not several a column
 
@@ -52,7 +53,7 @@ class TableColumns:
 
     def _column(self, name: str) -> SparkColumn:
         column = F.expr(self._expression(name))
-        if not _is_vector(self._type(name)):
+        if not is_vector_udt(self._type(name)):
             return column
         # A dense Vector has null indices, and a column of null lists takes Spark four times as long to send.
         parts, none = F.unwrap_udt(column), F.array().cast("array<int>")
@@ -62,7 +63,7 @@ class TableColumns:
 
     def _look_at(self, name: str) -> Column:
         data_type = self._type(name)
-        if _is_vector(data_type):
+        if is_vector_udt(data_type):
             return Column(pa.list_(pa.float64()), "vector", self._width(name))
         if isinstance(data_type, TimestampType):
             arrow_type = pa.timestamp("us", self.table.sparkSession.conf.get("spark.sql.session.timeZone"))

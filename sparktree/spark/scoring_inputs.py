@@ -9,12 +9,11 @@ from zlib import crc32
 import numpy as np
 import pyarrow as pa
 from pyspark.ml.functions import vector_to_array
-from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from sparktree.spark.columns import by_position
+from sparktree.spark.columns import by_position, is_vector_udt
 from sparktree.spark.scoring_constants import Constants, own_method
 from sparktree.tree.columns import find_column
 from sparktree.tree.encoder import check_kind
@@ -103,7 +102,7 @@ def read_inputs(table: DataFrame, tree: FittedTree, constants: Constants) -> Inp
     row = Row(dense := _joined(parts))
     if by_width:
         column, data_type, name, width = widest = vectors[by_width[-1]]
-        if isinstance(data_type, VectorUDT) and width > _MOST_EXPANDED_SLOTS:
+        if is_vector_udt(data_type) and width > _MOST_EXPANDED_SLOTS:
             indices = F.when(F.unwrap_udt(column)["type"] == 0, F.unwrap_udt(column)["indices"])
             row = Row(_joined([*parts[:-1], _slots(*widest, expands=False)]), indices, starts[name])
     return Inputs(table, row, dense, places)
@@ -115,7 +114,7 @@ def _joined(arrays: list[Column]) -> Column:
 
 def _kind(data_type: T.DataType) -> str | None:
     is_array = isinstance(data_type, T.ArrayType) and isinstance(data_type.elementType, T.NumericType)
-    if is_array or isinstance(data_type, VectorUDT):
+    if is_array or is_vector_udt(data_type):
         return "vector"
     return next((kind for kind, types in _KINDS.items() if isinstance(data_type, types)), None)
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyspark.ml.linalg import DenseVector, Vectors, VectorUDT
+from pyspark.mllib.linalg import Vectors as OldVectors
 from pyspark.sql import functions as F
 
 from sparktree.errors import SchemaError
@@ -169,6 +170,13 @@ def test_a_wide_table_scores(load):
     columns = renamed([COLUMNS["double"]] * 300, [f"x{i}" for i in range(300)])
     rows = random_rows(100, columns)
     check(random_tree(0, columns=columns, splits=200), rows, load(rows))
+
+
+def test_the_vectors_of_the_older_mllib_score(spark):
+    slots = [(Feature("v", "number", slot=i), [-0.5, 0, 1.5], None) for i in range(2)]
+    vectors = [OldVectors.dense([-1, 2]), OldVectors.sparse(2, {0: 2})]
+    table = spark.createDataFrame(list(enumerate(vectors)), ["id", "v"])
+    check(random_tree(4, columns=slots), pa.table({"v": [[-1.0, 2.0], [2.0, 0.0]]}), table)
 
 
 @pytest.mark.parametrize(("most_expanded", "algorithm"), [(3, "cart"), (2, "cart"), (2, "c45")])
