@@ -177,11 +177,11 @@ class Packer:
         in_threads(fill, [i for i, each in enumerate(roles.features) if not each.slot], self.n_threads)
         values = values.finished(list(cells.values()))
         survey.take_sample(values)
-        return values.laid_out(roles.place(roles.sparse_vectors(survey.densities)))
+        return values.laid_out(roles.best_place(survey.densities))
 
     def _hashes(self, values: Values, extras: dict[str, ndarray]) -> ndarray:
         hashes, label = np.zeros(values.n_rows, np.uint64), self.roles.label.column
-        sparse = sparse_columns(values, np.flatnonzero(values.place == SPARSE))
+        sparse = sparse_columns(values)
         for index, feature in enumerate(self.roles.features):
             column = next(sparse) if values.place[index] == SPARSE else values.column(index)
             if feature.is_nominal:

@@ -58,8 +58,8 @@ class Roles:
             if each.slot is not None
         }
 
-    def sparse_vectors(self, densities: ndarray) -> list[str]:
-        return [name for name, own in self.vectors.items() if densities[own].mean() <= _DENSEST]
+    def best_place(self, densities: ndarray) -> ndarray:
+        return self.place(name for name, own in self.vectors.items() if densities[own].mean() <= _DENSEST)
 
     def place(self, sparse_vectors: Iterable[str]) -> ndarray:
         """As in `Values`."""
@@ -72,7 +72,7 @@ class Roles:
     def row_size(self, densities: ndarray | None = None) -> RowSize:
         """With no densities, every feature counts as dense."""
         densities = np.ones(len(self.features)) if densities is None else densities
-        is_dense = self.place(self.sparse_vectors(densities)) != SPARSE
+        is_dense = self.best_place(densities) != SPARSE
         n_cells, dense_bytes = densities[~is_dense].sum(), np.where(self.is_narrow, 4, 8)[is_dense].sum()
         sparse_bytes = 0 if is_dense.all() else 8 + 12 * n_cells
         return RowSize(len(is_dense), int(is_dense.sum()), float(n_cells), ceil(dense_bytes + sparse_bytes))

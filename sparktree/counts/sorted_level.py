@@ -24,7 +24,7 @@ from sparktree.counts.sorting import sort_visits
 from sparktree.counts.sparse_lists import SparseList
 from sparktree.counts.subsets import Scratch
 from sparktree.counts.tally import EndCounter, Ends, Tally
-from sparktree.counts.threads import Result, in_threads
+from sparktree.counts.threads import Result, in_threads, shares
 from sparktree.counts.visits import Route, marked, slots_of
 from sparktree.tree.forest import LEVEL, Forest, offsets
 from sparktree.tree.routing import ARRIVE, AT_LEAF, END, PASS, Visits, step_down, walk
@@ -51,7 +51,7 @@ class SortedLevel:
         self.by_lists(partial(self._sort, is_odd))
         self.sparse = in_threads(
             lambda some: SparseList(block.values, some, self.visits.row, is_odd, self.starts),
-            _shares(np.flatnonzero(block.values.place == SPARSE), n_threads),
+            shares(np.flatnonzero(block.values.place == SPARSE), n_threads),
             n_threads,
         )
 
@@ -193,11 +193,7 @@ class SortedLevel:
     def by_lists(self, work: Callable[[ndarray], None]) -> None:
         """Gives each thread some of the lists in `order`."""
         n_threads = self.n_threads if self.starts[-1] * len(self.order) > _THREAD_WORK else 1
-        in_threads(work, _shares(np.arange(len(self.order)), n_threads), n_threads)
-
-
-def _shares(ids: ndarray, count: int) -> list[ndarray]:
-    return [ids[first::count].copy() for first in range(min(count, len(ids)))]
+        in_threads(work, shares(np.arange(len(self.order)), n_threads), n_threads)
 
 
 def _batches(starts: ndarray) -> ndarray:

@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def shares(items: Any, count: int) -> list[Any]:
+    """A list or an array dealt into at most `count` parts, none empty. Kernels want each contiguous."""
+    return [items[first::count].copy() for first in range(min(count, len(items)))]
 
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> list[Result]:

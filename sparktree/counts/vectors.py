@@ -10,7 +10,7 @@ from numpy import ndarray
 from sparktree.errors import DataError
 from sparktree.tree import columns
 from sparktree.tree.forest import offsets
-from sparktree.tree.values import Cells, Values
+from sparktree.tree.values import SPARSE, Cells, Values
 
 
 def read_vectors(array: pa.Array, features: range, column: str) -> ndarray | Cells:
@@ -42,10 +42,11 @@ def lacks_every_slot(vectors: ndarray | Cells, width: int, n_rows: int) -> ndarr
     return np.isnan(vectors).all(axis=0) if np.isnan(vectors[0]).any() else np.zeros(n_rows, bool)
 
 
-def sparse_columns(values: Values, features: ndarray) -> Iterator[ndarray]:
-    """Each of these sparse features in turn, with its zeros, in one array that is used again."""
+def sparse_columns(values: Values) -> Iterator[ndarray]:
+    """Each sparse feature in turn, with its zeros, in one array that is used again."""
     cells, column = values.sparse.cells(np.arange(values.n_rows)), np.zeros(values.n_rows)
     cells = cells.take(np.argsort(cells.features.astype(np.uint16), kind="stable"))
+    features = np.flatnonzero(values.place == SPARSE)
     starts, stops = np.searchsorted(cells.features, features), np.searchsorted(cells.features, features + 1)
     for start, stop in zip(starts, stops, strict=True):
         column[cells.rows[start:stop]] = cells.numbers[start:stop]

@@ -15,7 +15,7 @@ from sparktree.counts.blocks import Block
 from sparktree.counts.hashing import FoldDealer
 from sparktree.counts.sorted_level import SortedLevel
 from sparktree.counts.tally import EndCounter, Ends
-from sparktree.counts.threads import in_threads
+from sparktree.counts.threads import in_threads, shares
 from sparktree.learn.source import Job, Result, Room, Source, Step, pack_nodes
 from sparktree.tree.forest import Forest
 
@@ -42,9 +42,8 @@ class HeldRows(Source):
         self.is_weighted = "weight" in self.block.extras
 
     def run(self, job: Job[Result]) -> Result:
-        parts = self.block.parts(_PART_ROWS)
-        shares = [parts[first :: self.n_threads] for first in range(min(self.n_threads, len(parts)))]
-        return reduce(lambda one, other: one.merge(other), in_threads(job, shares, self.n_threads))
+        parts = shares(self.block.parts(_PART_ROWS), self.n_threads)
+        return reduce(lambda one, other: one.merge(other), in_threads(job, parts, self.n_threads))
 
     def deal_folds(self, n_folds: int, seed: int) -> None:
         extras = dict(self.block.extras)
@@ -55,9 +54,8 @@ class HeldRows(Source):
         room, most_nodes = self.room.sorted_rows, self.room.sorted_nodes
 
         def packed(ids: ndarray, share: float) -> list[ndarray]:
-            return pack_nodes(ids, np.maximum(forest.nodes["rows"][ids], room / most_nodes), share * room)[
-                ::-1
-            ]
+            sizes = np.maximum(forest.nodes["rows"][ids], room / most_nodes)
+            return pack_nodes(ids, sizes, share * room)[::-1]
 
         waiting = packed(nodes, 1)
         while waiting:

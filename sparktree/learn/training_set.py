@@ -96,7 +96,7 @@ def training_set(roles: Roles, survey: Survey | None, settings: Settings) -> Tra
         )
     exponent = int(np.frexp(max(-survey.lows[-1], survey.highs[-1]))[1]) if roles.is_regression else 0
     codes = {column: {level: code for code, level in enumerate(found)} for column, found in levels.items()}
-    place = roles.place(roles.sparse_vectors(survey.densities))
+    place = roles.best_place(survey.densities)
     codebook = Codebook(
         roles, place, codes, _class_weights(label, survey, settings), exponent if abs(exponent) > 64 else 0
     )

@@ -106,8 +106,9 @@ class _Load:
         self.table, self.settings, self.cleanup = table, settings, cleanup
         self.columns, self.machines = TableColumns(table), Machines.of(table.sparkSession)
         self.roles = roles = assign_roles(self.columns.names, self.columns.look_at, settings)
-        self.room = Room.of(settings, roles.row_size())  # until the survey shows which vectors are sparse
-        self.regrouped = partial(_batches_of, self.room.block_rows, roles.row_size().value_bytes)
+        self.row_size = roles.row_size()  # until the survey shows which vectors are sparse
+        self.room = Room.of(settings, self.row_size)
+        self.regrouped = partial(_batches_of, self.room.block_rows, self.row_size.value_bytes)
         self.local_folder = None if settings.staging_dir else self.machines.shared_folder
         self.folder = (
             self.local_folder if settings.staging_dir in (None, "", "cache") else settings.staging_dir
@@ -123,7 +124,7 @@ class _Load:
             return self._read_here(groups)
         shelf = self._new_shelf()
         data = training_set(self.roles, shelf.fill(*self._reading(groups)), self.settings)
-        self.room = room = Room.of(self.settings, data.row_size)
+        room = Room.of(self.settings, data.row_size)
         n_bytes = data.n_rows * data.row_size.value_bytes
         least, most = (ceil(n_bytes / size) for size in _TASK_BYTES[::-1])
         shelf.n_tasks = max(least, min(most + 1, n_slots or most + 1))
@@ -146,7 +147,7 @@ class _Load:
     def _reading(self, groups: list[RowGroup] | None) -> tuple[DataFrame, Callable]:
         """A table to map over, and the task that loads it."""
         loader, size, n_slots = self.loader, self.room.block_rows, self.machines.n_slots or 1
-        value_bytes, regrouped = self.roles.row_size().value_bytes, self.regrouped
+        value_bytes, regrouped = self.row_size.value_bytes, self.regrouped
         if not groups:
             table = self.columns.selected(self.roles.columns)
             if self.machines.shared_folder:  # each task costs time, and there are no more cores to win
@@ -176,4 +177,6 @@ class _Load:
     def _held(self, blocks: list[Block], data: TrainingSet) -> HeldRows:
         """Empties `blocks` as it goes, to free them."""
         joined = Block.join((data.codebook.decode(blocks.pop()) for _ in range(len(blocks))), data.n_rows)
-        return HeldRows(joined, data.spread, self.room, self.machines.driver_threads)
+        return HeldRows(
+            joined, data.spread, Room.of(self.settings, data.row_size), self.machines.driver_threads
+        )

@@ -8,10 +8,10 @@ from sparktree.errors import LimitError
 from sparktree.tree.columns import ordered_values
 from tests.scoring.reference import REFERENCE, reference_case
 from tests.scoring.trees import (
-    ANSWERS,
     AWKWARD,
     COLUMNS,
     chain,
+    each_way_to_answer,
     expect_scores,
     nominal,
     random_rows,
@@ -49,7 +49,7 @@ def check(tree, rows):
         assert leaf == str(wanted) or (is_divided and not leaf)
 
 
-@pytest.mark.parametrize("options", ANSWERS.values(), ids=ANSWERS)
+@each_way_to_answer(("<a>", "${x}", "it's"))
 def test_every_type_and_rule_gives_the_trees_answers(options):
     check(random_tree(len(str(options)), columns=PLAIN, splits=50, **options), random_rows(300, PLAIN))
 

@@ -10,11 +10,11 @@ from sparktree.tree.schema import Feature
 from tests.scoring import engines
 from tests.scoring.reference import REFERENCE, reference_case
 from tests.scoring.trees import (
-    ANSWERS,
     AWKWARD,
     COLUMNS,
     balanced,
     chain,
+    each_way_to_answer,
     expect_scores,
     nominal,
     random_rows,
@@ -55,10 +55,8 @@ def check(run, dialect):
     return check
 
 
-@pytest.mark.parametrize("options", ANSWERS.values(), ids=ANSWERS)
+@each_way_to_answer(("", "${x}", "it's\n"))
 def test_every_type_and_rule_gives_the_trees_answers(check, options):
-    if "thresholds" in options:
-        options = options | {"classes": ("", "${x}", "it's\n")}
     check(random_tree(len(str(options)), splits=50, **options), random_rows(1000))
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 from sparktree import Tree
 from sparktree.tree.schema import Feature
@@ -116,12 +117,15 @@ def leaf(rng, n_classes=2):
     return {"rows": 9, "answer": (counts / counts.sum()).tolist(), "counts": counts.tolist()}
 
 
-ANSWERS = {  # options of random_tree, for each way in which a tree comes to its answer
-    "losses": {"classes": (1, 2.5), "losses": [[0, 1], [5, 0]]},
-    "regression": {"classes": ()},
-    "c45": {"algorithm": "c45", "classes": (False, True)},
-    "thresholds": {"algorithm": "c45", "classes": ("<a>", "${x}", "it's"), "thresholds": [1, 0, 2]},
-}
+def each_way_to_answer(three_classes):
+    """Parametrizes a test's `options`, which are for random_tree."""
+    ways = {
+        "losses": {"classes": (1, 2.5), "losses": [[0, 1], [5, 0]]},
+        "regression": {"classes": ()},
+        "c45": {"algorithm": "c45", "classes": (False, True)},
+        "thresholds": {"algorithm": "c45", "classes": three_classes, "thresholds": [1, 0, 2]},
+    }
+    return pytest.mark.parametrize("options", ways.values(), ids=ways)
 
 
 def random_tree(seed, algorithm="cart", classes=("no", "yes"), columns=None, splits=25, surrogates=3, **more):
